@@ -1,0 +1,1 @@
+"""Offline benchmarks: data sets, systems, metrics and reports."""

@@ -1,0 +1,1 @@
+"""The LangGraph state machines, and `Memory`, which runs them."""

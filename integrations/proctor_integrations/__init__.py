@@ -1,0 +1,1 @@
+"""Where Proctor meets agents, terminals and browsers."""

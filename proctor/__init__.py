@@ -1,0 +1,1 @@
+"""Proctor: multimodal memory that answers from text first."""

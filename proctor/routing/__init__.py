@@ -1,0 +1,1 @@
+"""From a question to packed evidence and a decision about pixels."""

@@ -1,0 +1,1 @@
+"""The tier that the cascade escalates to."""
