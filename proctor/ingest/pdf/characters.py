@@ -1,0 +1,62 @@
+"""Turns the characters that a PDF draws into the characters that a person would type."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from itertools import groupby
+
+from proctor.ingest.pdf.content import Line, Span
+from proctor.ingest.pdf.geometry import Box
+
+# Ligatures, Arabic letter shapes, CJK radicals and mathematical letters. NFKC on everything would turn 10² into 102.
+_PRESENTATION_FORMS = re.compile("[\u0132\u0133\u2e80-\u2fdf\ufb00-\ufdff\ufe70-\ufefc\U0001d400-\U0001d7ff]+")
+_UNREADABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\uf8ff\ufffd-\uffff]")
+_INVISIBLE = re.compile("[\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]|\u00ad(?!\\s*$)")
+_SYMBOL_FONT_BULLET = re.compile("^\\s*[\uf000-\uf0ff](?=\\s|$)")
+_LEADER = re.compile(r"(?:[.·…_] ?){4,}")
+_RIGHT_TO_LEFT = re.compile("[\u0590-\u065f\u066e-\u06ef\u06fa-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
+
+
+def clean(text: str) -> str:
+    """The text on one line, in ordinary characters. A soft hyphen survives only at the end."""
+    text = _PRESENTATION_FORMS.sub(lambda match: unicodedata.normalize("NFKC", match[0]), text)
+    text = _UNREADABLE.sub("", _SYMBOL_FONT_BULLET.sub("•", text))
+    text = _LEADER.sub(" … ", _INVISIBLE.sub("", text))
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def is_garbled(text: str) -> bool:
+    """Whether the text comes from fonts that do not say which letters their glyphs are."""
+    visible = "".join(_LEADER.sub("", text).split())
+    if len(visible) < 10:
+        return False
+    mostly_symbols = len(visible) > 100 and sum(map(str.isalnum, visible)) < 0.3 * len(visible)
+    return mostly_symbols or len(_UNREADABLE.findall(visible)) > 0.3 * len(visible)
+
+
+def is_right_to_left(text: str) -> bool:
+    letters = len(_RIGHT_TO_LEFT.findall(text))
+    return letters > 0 and 2 * letters > sum(map(str.isalpha, text))
+
+
+def line_of(spans: Sequence[Span], box: Box, quarter_turns: int) -> Line:
+    """The spans as one line, in the style that most of it has."""
+    if is_right_to_left("".join(span.text for span in spans)):
+        spans = _from_the_right(spans)
+    text = ""
+    for span in spans:
+        # Unmarked, a footnote or an exponent would change the number before it.
+        raised_digit = span.superscript and span.text[:1].isdigit() and text[-1:].isdigit()
+        text += f"^{span.text}" if raised_digit else span.text
+    longest = max(spans, key=lambda span: len(span.text.strip()))
+    bold = all(span.bold for span in spans if span.text.strip())
+    return Line(text, box, longest.size, bold, quarter_turns)
+
+
+def _from_the_right(spans: Sequence[Span]) -> list[Span]:
+    """Logical order for Arabic or Hebrew: numbers and Latin words within it still run from the left."""
+    ordered: list[Span] = []
+    rightmost_first = sorted(spans, key=lambda span: -span.left)
+    for leftwards, run in groupby(rightmost_first, key=lambda span: bool(_RIGHT_TO_LEFT.search(span.text))):
+        ordered.extend(sorted(run, key=lambda span: span.left, reverse=leftwards))
+    return ordered

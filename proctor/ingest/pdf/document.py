@@ -1,0 +1,37 @@
+"""What reading a PDF gives."""
+
+from dataclasses import dataclass, field
+
+from proctor.ingest.pdf.geometry import Box
+
+
+@dataclass(frozen=True)
+class Page:
+    """One page. Boxes are fractions of the upright page, as it is rendered."""
+
+    number: int
+    """Its position in the file, from 1."""
+    label: str | None
+    """The page number printed on it, or else its PDF label."""
+    text: str
+    """In reading order, one paragraph a line, followed by form values and comments."""
+    heading: str
+    """Its most prominent line, or an empty string."""
+    size: tuple[float, float]
+    """Width and height in points."""
+    scanned: bool
+    """Whether it takes OCR to read what the page shows."""
+    figures: tuple[Box, ...]
+    """Pictures, charts and diagrams. The scan of a page counts as a picture, since it may hold any of them."""
+    has_table: bool
+    """A hint that `PdfReader.tables` is worth running."""
+
+
+@dataclass(frozen=True)
+class Document:
+    """A whole PDF."""
+
+    pages: list[Page]
+    data: bytes = field(repr=False)
+    """The bytes to store: the input, or a decrypted copy if it took a password, since passwords are never stored."""
+    warnings: list[str]

@@ -1,0 +1,168 @@
+"""The only module that imports PyMuPDF, which is not thread-safe and can crash. It runs in the child process alone."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pymupdf
+
+from proctor.errors import InputError
+from proctor.ingest.pdf.characters import line_of
+from proctor.ingest.pdf.content import Content, Line, Picture, Shape, Span
+from proctor.ingest.pdf.describe import Draft, describe
+from proctor.ingest.pdf.geometry import Box, area, coverage, intersection
+from proctor.ingest.pdf.tables import table_text
+
+_LOST_CONTENT = re.compile("zlib error|read error|page may not be correct|non-page object|cannot load object")
+_WHITE = (1.0, 1.0, 1.0)
+
+
+class Engine:
+    """Holds one document open. An InputError's message completes a sentence that starts with the file's name."""
+
+    _document: Any
+
+    def open(self, data: bytes) -> None:
+        self._data = data
+        self._document = pymupdf.open(stream=data, filetype="pdf")
+        if not self._document.is_pdf:
+            raise InputError("is not a PDF. Export it as one and add it again.")
+
+    def decrypt(self, password: str | None) -> bytes | None:
+        """A copy that needs no password, or None if the document already needs none."""
+        if not self._document.needs_pass:
+            return None
+        if not password:
+            raise InputError("is password-protected. Give its password.")
+        unlocked = pymupdf.open(stream=self._data, filetype="pdf")  # The open one stays locked for the next caller.
+        if not unlocked.authenticate(password):
+            raise InputError("is password-protected, and the password given is wrong. Check the password.")
+        # Without a new ID the copy is the same each time, so adding the file again is seen to change nothing.
+        return bytes(unlocked.tobytes(encryption=pymupdf.mupdf.PDF_ENCRYPT_NONE, no_new_id=True))
+
+    def survey(self) -> tuple[int, int]:
+        """How many pages and attached files there are."""
+        return self._document.page_count, self._document.embfile_count()
+
+    def page(self, number: int) -> Draft:
+        pymupdf.TOOLS.reset_mupdf_warnings()
+        page = self._load(self._document, number)
+        content = Content(
+            number=number,
+            label=page.get_label(),
+            box=tuple(page.rect),
+            lines=list(_lines(page)),
+            shapes=list(_shapes(page)),
+            pictures=list(_pictures(page)),
+            fields=list(_fields(page)),
+            comments=list(_comments(page)),
+            damaged=bool(_LOST_CONTENT.search(pymupdf.TOOLS.mupdf_warnings())),
+        )
+        return describe(content)
+
+    def tables(self, number: int) -> list[str]:
+        page = self._load(self._document, number)
+        if page.rotation:  # The search rewrites a rotated page, so it gets a copy.
+            page = self._load(pymupdf.open(stream=self._data, filetype="pdf"), number)
+            page.remove_rotation()
+        # The layout model finds tables without grid lines, and keeps framed figures from passing for tables.
+        found = page.find_tables(use_layout=True)
+        if found is None:
+            raise RuntimeError("the search for tables failed")
+        return [text for table in found.tables if (text := table_text(table.extract()))]
+
+    def render(self, number: int, long_side: int, clip: Box) -> tuple[tuple[int, int], bytes]:
+        """The size and RGB bytes of part of a page."""
+        page = self._load(self._document, number)
+        region = pymupdf.Rect(clip) * pymupdf.Matrix(page.rect.width, page.rect.height)
+        zoom = long_side / max(region.width, region.height)
+        # With the region's corner at the origin, rounding cannot add a pixel to the long side.
+        matrix = pymupdf.Matrix(zoom, 0, 0, zoom, -zoom * region.x0, -zoom * region.y0)
+        pixmap = page.get_pixmap(matrix=matrix, clip=region, colorspace=pymupdf.csRGB, alpha=False, annots=True)
+        return (pixmap.width, pixmap.height), pixmap.samples
+
+    @staticmethod
+    def _load(document: Any, number: int) -> Any:
+        if document.is_encrypted:
+            raise InputError("is password-protected. Use the decrypted copy that reading it gave.")
+        if not 1 <= number <= document.page_count:
+            raise InputError(f"has no page {number}. Its pages are 1 to {document.page_count}.")
+        return document[number - 1]
+
+
+def _upright(box: Sequence[float], rotation: Sequence[float]) -> Box:
+    """PyMuPDF gives positions on the page as it was before its rotation."""
+    a, b, c, d, e, f = rotation
+    x0, x1 = sorted((a * box[0] + c * box[1] + e, a * box[2] + c * box[3] + e))
+    y0, y1 = sorted((b * box[0] + d * box[1] + f, b * box[2] + d * box[3] + f))
+    return x0, y0, x1, y1
+
+
+def _lines(page: Any) -> Iterator[Line]:
+    rotation, degrees = tuple(page.rotation_matrix), page.rotation
+    for block in page.get_text("dict", flags=pymupdf.TEXT_MEDIABOX_CLIP)["blocks"]:
+        for line in block["lines"]:
+            across, down = line["dir"]
+            spans = [
+                Span(
+                    text=span["text"],
+                    left=span["bbox"][0] * across + span["bbox"][1] * down,
+                    size=max(span["size"], 0.1),
+                    bold=bool(span["flags"] & pymupdf.TEXT_FONT_BOLD),
+                    superscript=bool(span["flags"] & pymupdf.TEXT_FONT_SUPERSCRIPT),
+                )
+                for span in line["spans"]
+            ]
+            if spans:
+                quarter_turns = round((math.degrees(math.atan2(down, across)) + degrees) / 90) % 4
+                yield line_of(spans, _upright(line["bbox"], rotation), quarter_turns)
+
+
+def _shapes(page: Any) -> Iterator[Shape]:
+    rotation = tuple(page.rotation_matrix)
+    for path in page.get_cdrawings():
+        filled = path.get("fill") not in (None, _WHITE)
+        if not filled and path.get("color") in (None, _WHITE):
+            continue
+        items = path["items"]
+        if all(item[0] == "re" for item in items):  # One path may hold all the bars of a chart.
+            yield from (Shape(_upright(item[1], rotation), filled, bends=0) for item in items)
+        else:
+            yield Shape(_upright(path["rect"], rotation), filled, bends=sum(map(_is_bent, items)))
+
+
+def _is_bent(segment: Sequence[Any]) -> bool:
+    if segment[0] != "l":
+        return bool(segment[0] == "c")
+    (x0, y0), (x1, y1) = segment[1:]
+    return bool(min(abs(x1 - x0), abs(y1 - y0)) > 0.2)
+
+
+def _pictures(page: Any) -> Iterator[Picture]:
+    # The log is quick and leaves out gradients; the text page is slow, but knows how each image is cropped.
+    drawn = [box for kind, box in page.get_bboxlog() if kind in ("fill-image", "fill-imgmask")]
+    if not drawn:
+        return
+    rotation = tuple(page.rotation_matrix)
+    for image in page.get_textpage(flags=pymupdf.TEXT_PRESERVE_IMAGES | pymupdf.TEXT_CLIP).extractIMGINFO():
+        box = intersection(_upright(image["bbox"], rotation), tuple(page.rect))
+        if area(box) and any(coverage(image["bbox"], [whole]) > 0.95 for whole in drawn):
+            yield Picture(box, image["size"])
+
+
+def _fields(page: Any) -> Iterator[tuple[str, str]]:
+    for widget in page.widgets():
+        kind, value = widget.field_type_string, widget.field_value
+        if value and kind != "Button" and not (kind in ("CheckBox", "RadioButton") and value == "Off"):
+            text = ", ".join(value) if isinstance(value, list | tuple) else str(value)
+            yield widget.field_label or widget.field_name or "Field", text
+
+
+def _comments(page: Any) -> Iterator[tuple[str, str]]:
+    # `page.annots()` skips annotations that are written inline rather than as objects of their own.
+    annotation = page.first_annot
+    while annotation:
+        if annotation.info["content"].strip():
+            yield annotation.info["title"], annotation.info["content"]
+        annotation = annotation.next

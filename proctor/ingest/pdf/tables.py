@@ -1,0 +1,86 @@
+"""Notices tables, and writes their cells as rows that make sense alone."""
+
+import re
+from collections.abc import Sequence
+
+from proctor.ingest.pdf.characters import clean
+from proctor.ingest.pdf.content import Content, Line
+from proctor.ingest.pdf.geometry import height, turned, width
+from proctor.ingest.pdf.paragraphs import PROSE_LENGTH, is_list_marker
+
+Row = Sequence[str | None]
+"""None stands for a cell that a neighbour spans."""
+
+_AMOUNT = re.compile(r"[-+−(<>~$€£¥ ]*\d[\d.,\s]*[%)kKMB]*")
+_YEAR = re.compile(r"(?:19|20)\d\d")
+
+
+def may_hold_table(content: Content) -> bool:
+    """Whether text lines up in rows of cells. Errs towards yes, as a wrong guess only costs time."""
+    rows = [row for row in _level_lines(content.lines) if len(row) > 1]
+    with_short_cell = [row for row in rows if any(len(cell) < PROSE_LENGTH for cell in row)]
+    if sum(len(row) > 2 or any(map(_AMOUNT.fullmatch, row)) for row in with_short_cell) >= 3:
+        return True
+    boxes = [shape.box for shape in content.shapes if not shape.bends]
+    rules = {round(edge / 4) for box in boxes if width(box) > 40 for edge in (box[1], box[3])}
+    dividers = {round(edge / 4) for box in boxes if height(box) > 8 for edge in (box[0], box[2])}
+    return len(rules) >= 3 and (len(with_short_cell) >= 2 or (len(rows) >= 2 and len(dividers) >= 3))
+
+
+def table_text(cells: Sequence[Row]) -> str:
+    """One line a row, each value after its column's label: `Revenue | 2022: 10 | 2023: 12`."""
+    rows = [[None if cell is None else _cell_text(cell) for cell in row] for row in cells]
+    rows = [row for row in rows if any(row)]
+    lines = []
+    while len(rows) > 1 and rows[0][0] and not any(rows[0][1:]):
+        lines.append(rows.pop(0)[0] or "")  # A title across the top.
+    if not rows:
+        return ""
+    labels, body = _split_header(rows)
+    subject = ""
+    for first, *values in body:
+        subject = subject if first is None else first
+        labelled = [
+            f"{label}: {value}" if label else value for label, value in zip(labels[1:], values, strict=True) if value
+        ]
+        lines.append(" | ".join(filter(None, [subject, *labelled])))
+    return "\n".join(lines)
+
+
+def _level_lines(lines: Sequence[Line]) -> list[list[str]]:
+    """The texts of lines that stand level with each other."""
+    placed = [(turned(line.box, line.quarter_turns), line.text) for line in lines if not is_list_marker(line.text)]
+    rows: list[list[str]] = []
+    level = float("-inf")
+    for box, text in sorted(placed, key=lambda each: each[0][3]):
+        if box[3] - level > 0.3 * height(box):
+            rows.append([])
+            level = box[3]
+        rows[-1].append(text)
+    return rows
+
+
+def _cell_text(cell: str) -> str:
+    return clean(re.sub(r"(?<=\w-)\n", "", cell))
+
+
+def _split_header(rows: Sequence[Row]) -> tuple[list[str], Sequence[Row]]:
+    """The label of each column, blank if the table has no header, and the rows that they apply to."""
+    top, *body = rows
+    # Two columns of words are as likely to be names and values, whose first pair labels nothing.
+    is_list_of_pairs = len(top) == 2 and not all(_AMOUNT.fullmatch(row[1] or "0") for row in body)
+    if not body or is_list_of_pairs or _holds_amounts(top):
+        return [""] * len(top), rows
+    labels = [cell or "" for cell in top]
+    has_second_tier = not all(top[1:]) and not body[0][0] and any(body[0][1:])
+    if has_second_tier and len(body) > 1 and not _holds_amounts(body[0]):
+        group = ""
+        for column, part in enumerate(body.pop(0)[1:], start=1):
+            group = labels[column] or group
+            labels[column] = f"{group} {part or ''}".strip()
+    return labels, body
+
+
+def _holds_amounts(row: Row) -> bool:
+    values = [cell for cell in row[1:] if cell]
+    return 2 * sum(bool(_AMOUNT.fullmatch(cell)) and not _YEAR.fullmatch(cell) for cell in values) > len(values)
