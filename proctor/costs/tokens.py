@@ -1,0 +1,50 @@
+"""Counts text tokens with one small open tokenizer, as a stand-in for the providers' own."""
+
+import logging
+import threading
+from functools import cache
+from math import ceil
+
+from tokenizers import Tokenizer
+
+TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+logger = logging.getLogger(__name__)
+_loading = threading.Lock()
+
+
+def count_tokens(text: str) -> int:
+    """About how many tokens a model will be billed for reading `text`."""
+    if not text:
+        return 0
+    with _loading:
+        tokenizer = _load_tokenizer()
+    encoded = text.encode(errors="replace")  # the tokenizer refuses lone surrogates
+    if tokenizer is None:
+        return _estimate(encoded)
+    return len(tokenizer.encode(encoded.decode(), add_special_tokens=False))
+
+
+def _estimate(utf8: bytes) -> int:
+    """Errs high, so that a budget still holds: prose runs to four bytes a token, digits and other scripts to one."""
+    dense = sum(byte >= 0x80 or byte in b"0123456789" for byte in utf8)
+    return dense + ceil((len(utf8) - dense) / 3)
+
+
+@cache
+def _load_tokenizer() -> Tokenizer | None:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    try:
+        cached = try_to_load_from_cache(TOKENIZER, "tokenizer.json")
+        path = cached if isinstance(cached, str) else hf_hub_download(TOKENIZER, "tokenizer.json")
+        tokenizer = Tokenizer.from_file(path)
+    except Exception as error:  # noqa: BLE001 - tokenizers raises plain Exception
+        logger.warning(
+            "Could not load the tokenizer of %s (%s). Token counts will be high estimates from characters.",
+            TOKENIZER,
+            error,
+        )
+        return None
+    tokenizer.encode_special_tokens = True  # "<|im_end|>" in a user's text is only text
+    return tokenizer

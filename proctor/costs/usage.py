@@ -1,0 +1,49 @@
+"""What model calls consume, in a form that adds up."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Tokens and dollars. Add with `+`, or `sum(usages, Usage())`."""
+
+    text_tokens: int = 0
+    image_tokens: int = 0
+    cached_tokens: int = 0
+    """The part of the input (text and images) that was read from the provider's cache."""
+    output_tokens: int = 0
+    usd: Decimal | None = Decimal(0)
+    """None when a price is unknown. A total with an unknown part is unknown too."""
+    estimated: bool = False
+    """True when any part was counted by Proctor and not reported by the model."""
+
+    @property
+    def input_tokens(self) -> int:
+        return self.text_tokens + self.image_tokens
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        if not isinstance(other, Usage):
+            return NotImplemented
+        return Usage(
+            text_tokens=self.text_tokens + other.text_tokens,
+            image_tokens=self.image_tokens + other.image_tokens,
+            cached_tokens=self.cached_tokens + other.cached_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            usd=None if self.usd is None or other.usd is None else self.usd + other.usd,
+            estimated=self.estimated or other.estimated,
+        )
+
+
+@dataclass(frozen=True)
+class Call:
+    """One call to a model, and the step of the pipeline that made it."""
+
+    step: str
+    model: str
+    usage: Usage
+    seconds: float = 0.0
