@@ -1,0 +1,105 @@
+"""Turns LangChain messages into who said what, and the files they showed."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from langchain_core.messages import (
+    AIMessage,
+    BaseMessage,
+    ChatMessage,
+    FunctionMessage,
+    RemoveMessage,
+    SystemMessage,
+    ToolMessage,
+    convert_to_messages,
+)
+
+from proctor.errors import InputError
+from proctor.ingest.blocks import BlockContent, read_block, read_blocks
+from proctor.ingest.files import File
+from proctor.ingest.limits import Limits
+from proctor.ingest.text import clean_text
+
+__all__ = ["BlockContent", "Parsed", "Utterance", "parse_messages", "read_block"]
+
+_ROLE_OF_CLASS = {AIMessage: "assistant", SystemMessage: "system", ToolMessage: "tool", FunctionMessage: "tool"}
+_ROLE_OF_NAME = {
+    "user": "user",
+    "human": "user",
+    "assistant": "assistant",
+    "ai": "assistant",
+    "system": "system",
+    "developer": "system",
+    "tool": "tool",
+    "function": "tool",
+}
+
+
+@dataclass(frozen=True)
+class Utterance:
+    """The text of one message. `role` is user, assistant, tool or system."""
+
+    role: str
+    name: str | None
+    text: str
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """The messages that had text, each distinct file, and a warning for whatever was left out."""
+
+    utterances: list[Utterance]
+    files: list[File]
+    warnings: list[str]
+
+
+def parse_messages(messages: object, limits: Limits, *, fetch: bool = False) -> Parsed:
+    """Read what `convert_to_messages` takes, or a single message, or None."""
+    utterances: list[Utterance] = []
+    files: list[File] = []
+    warnings: list[str] = []
+    for message in _to_messages(messages):
+        if isinstance(message, RemoveMessage):
+            warnings.append("A RemoveMessage was ignored. Use forget to remove a turn from memory.")
+            continue
+        content = read_blocks(message.content, limits, fetch=fetch)
+        if content.text:
+            role, name = _speaker(message)
+            utterances.append(Utterance(role, clean_text(name) if name else None, content.text))
+        files += content.files
+        warnings += content.warnings
+    return Parsed(utterances, _distinct(files), list(dict.fromkeys(warnings)))
+
+
+def _to_messages(messages: Any) -> list[BaseMessage]:
+    if messages is None:
+        return []
+    is_pair = isinstance(messages, tuple) and len(messages) == 2 and isinstance(messages[0], str)
+    if is_pair or isinstance(messages, str | BaseMessage | Mapping):
+        messages = [messages]
+    try:
+        return convert_to_messages(messages)
+    except (ValueError, TypeError, KeyError, NotImplementedError) as error:
+        cause = str(error).partition("\n")[0][:200]  # LangChain quotes the whole message, base64 and all
+        raise InputError(
+            f"The messages cannot be read ({type(error).__name__}: {cause}). Pass strings, (role, content) pairs, "
+            "dicts with a role and content, or LangChain messages."
+        ) from None
+
+
+def _speaker(message: BaseMessage) -> tuple[str, str | None]:
+    if isinstance(message, ChatMessage):
+        if role := _ROLE_OF_NAME.get(message.role.lower()):
+            return role, message.name
+        return "user", message.name or message.role  # a free-form role is a person's name
+    return next((role for kind, role in _ROLE_OF_CLASS.items() if isinstance(message, kind)), "user"), message.name
+
+
+def _distinct(files: Iterable[File]) -> list[File]:
+    """One file for each content, under the first name and caption that any copy had."""
+    by_content: dict[object, File] = {}
+    for file in files:
+        first = by_content.get(file.source, file)
+        by_content[file.source] = replace(first, name=first.name or file.name, caption=first.caption or file.caption)
+    return list(by_content.values())
