@@ -1,0 +1,5 @@
+"""Turn the boxes that OCR found into text that can stand in for the picture, and say how well it does."""
+
+from proctor.ingest.layout.transcript import Transcript, transcribe
+
+__all__ = ["Transcript", "transcribe"]
