@@ -1,0 +1,94 @@
+import random
+import time
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from proctor.errors import InputError
+from proctor.ingest.text import clean_text, decode_text, split_passages
+
+WESTERN = "Zoë’s café costs €5 – “déjà vu”.\nGrüße aus São Paulo\n"
+JAPANESE = "昨日は東京で友達と会いました。とても楽しかったです。来週また会う予定です。"
+CHINESE = "我们昨天在北京开会，讨论了第三季度的收入和明年的计划。大家都认为这是一个好的开始。"
+RUSSIAN = "Вчера мы встретились в Москве и обсудили планы на следующий год.\n"
+WIDE = ["utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", *WIDE])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_common_encodings_read_the_same(encoding: str, line_end: str) -> None:
+    assert decode_text(WESTERN.replace("\n", line_end).encode(encoding), "a.txt") == WESTERN
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        *((JAPANESE, encoding) for encoding in ("shift_jis", "euc_jp", "iso2022_jp", *WIDE)),
+        *((CHINESE, encoding) for encoding in ("gbk", *WIDE)),
+        *((RUSSIAN, encoding) for encoding in ("cp1251", *WIDE)),
+        *((text, "cp1252") for text in ("café", "£5", "naïve", "¿Qué año?", "5 m² at 20°C", "informações")),
+        ("Hi", "utf-16-le"),
+    ],
+)
+def test_other_scripts_and_short_files(text: str, encoding: str) -> None:
+    assert decode_text(text.encode(encoding), "a.txt") == text
+
+
+def test_a_stray_byte_does_not_garble_utf8() -> None:
+    assert decode_text(WESTERN.encode() + b"caf\xe9", "a.txt") == WESTERN + "café"
+
+
+def test_a_stray_nul_does_not_make_text_utf16() -> None:
+    assert decode_text(b"Meeting notes.\n\0", "a.txt") == "Meeting notes.\n\ufffd"
+
+
+@pytest.mark.parametrize("size", [256, 4096])
+def test_binary_data_is_refused(size: int) -> None:
+    for seed in range(10):
+        with pytest.raises(InputError, match=r"junk\.bin"):
+            decode_text(random.Random(seed).randbytes(size), "junk.bin")
+
+
+def test_clean_text() -> None:
+    assert clean_text("e\u0301\r\n\0\ud800 \ud83d\ude00\r") == "é\n\ufffd\ufffd 😀\n"
+
+
+def test_short_text_stays_whole() -> None:
+    text = "A sentence. " * 41
+    assert split_passages(text) == [text.strip()]
+    assert split_passages(" \n") == []
+
+
+def test_passages_are_whole_sentences_of_even_length() -> None:
+    passages = split_passages(" ".join(f"Dr. Lee paid 3.50 for item {n}." for n in range(41)))
+    assert all(passage.startswith("Dr. Lee") and passage.endswith(".") for passage in passages)
+    assert sorted(passage.count("Lee") for passage in passages) == [13, 14, 14]
+
+
+def test_cjk_sentences() -> None:
+    assert all(passage.endswith("。") and len(passage) <= 125 for passage in split_passages(JAPANESE * 20, 100))
+
+
+def test_table_rows_stay_whole() -> None:
+    rows = [f"| Q{n}. Revenue rose. | {n * 1000} | Costs fell. |" for n in range(60)]
+    assert [row for passage in split_passages("\n".join(rows)) for row in passage.split("\n")] == rows
+
+
+def test_an_unbroken_run_is_cut_evenly() -> None:
+    assert [len(passage) for passage in split_passages("x" * 810)] == [270, 270, 270]
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.text("ab .!\n\t。字”", max_size=400), st.integers(1, 60))
+def test_nothing_is_lost(text: str, size: int) -> None:
+    passages = split_passages(text, size)
+    assert "".join("".join(passages).split()) == "".join(text.split())
+    assert all(0 < len(passage) <= 1.5 * size and passage == passage.strip() for passage in passages)
+
+
+@pytest.mark.parametrize("unit", ["word ", ".", "。", "x", " ", "A line.\n", ")"])
+def test_a_megabyte_is_quick(unit: str) -> None:
+    started = time.process_time()
+    split_passages("a." + unit * (2**20 // len(unit)) + "z")
+    assert time.process_time() - started < 3
