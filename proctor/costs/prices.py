@@ -142,6 +142,8 @@ def _find_listing(provider: str | None, model: str) -> tuple[str, str] | None:
             candidates.append((vendor, rest))
         elif "anthropic." in model or "amazon." in model:
             candidates.insert(0, ("aws", model))
+        elif model.startswith("text-embedding-"):  # a name that genai-prices does not tie to a provider
+            candidates += [("openai", model), ("google", model)]
     for provider_id, name in candidates:
         try:
             return genai_prices.calc_price(genai_prices.Usage(), name, provider_id=provider_id).provider.id, name

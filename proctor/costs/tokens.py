@@ -1,6 +1,7 @@
 """Counts text tokens with one small open tokenizer, as a stand-in for the providers' own."""
 
 import logging
+import re
 import threading
 from functools import cache
 from math import ceil
@@ -26,9 +27,9 @@ def count_tokens(text: str) -> int:
 
 
 def _estimate(utf8: bytes) -> int:
-    """Errs high, so that a budget still holds: prose runs to four bytes a token, digits and other scripts to one."""
-    dense = sum(byte >= 0x80 or byte in b"0123456789" for byte in utf8)
-    return dense + ceil((len(utf8) - dense) / 3)
+    """Errs high, so that budgets hold: prose runs to four bytes a token; figures and other scripts, to one."""
+    prose = sum(len(word) for word in re.findall(rb" ?[A-Za-z]+", utf8))
+    return ceil(prose / 3) + len(utf8) - prose
 
 
 @cache
