@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from itertools import groupby
 
 from proctor.ingest.pdf.content import Line, Span
 from proctor.ingest.pdf.geometry import Box
@@ -15,6 +14,7 @@ _INVISIBLE = re.compile("[\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]|\u00ad(?!
 _SYMBOL_FONT_BULLET = re.compile("^\\s*[\uf000-\uf0ff](?=\\s|$)")
 _LEADER = re.compile(r"(?:[.·…_] ?){4,}")
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u065f\u066e-\u06ef\u06fa-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
+_LEFT_TO_RIGHT_RUN = re.compile(r"9*a(?:[a9 .]*[a9])?|9(?:\.?9)*")  # Over the symbols of `_direction`.
 
 
 def clean(text: str) -> str:
@@ -53,10 +53,18 @@ def line_of(spans: Sequence[Span], box: Box, quarter_turns: int) -> Line:
     return Line(text, box, longest.size, bold, quarter_turns)
 
 
-def _from_the_right(spans: Sequence[Span]) -> list[Span]:
+def _from_the_right(glyphs: Sequence[Span]) -> list[Span]:
     """Logical order for Arabic or Hebrew: numbers and Latin words within it still run from the left."""
-    ordered: list[Span] = []
-    rightmost_first = sorted(spans, key=lambda span: -span.left)
-    for leftwards, run in groupby(rightmost_first, key=lambda span: bool(_RIGHT_TO_LEFT.search(span.text))):
-        ordered.extend(sorted(run, key=lambda span: span.left, reverse=leftwards))
-    return ordered
+    as_seen = sorted(glyphs, key=lambda glyph: glyph.position)
+    for run in _LEFT_TO_RIGHT_RUN.finditer("".join(_direction(glyph.text[:1]) for glyph in as_seen)):
+        as_seen[run.start() : run.end()] = reversed(as_seen[run.start() : run.end()])
+    return as_seen[::-1]
+
+
+def _direction(character: str) -> str:
+    """A symbol for its class: right-to-left letter, other letter, digit, space or punctuation."""
+    if _RIGHT_TO_LEFT.match(character):
+        return "<"
+    if character.isalnum():
+        return "a" if character.isalpha() else "9"
+    return " " if character.isspace() else "."

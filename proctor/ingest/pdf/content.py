@@ -7,10 +7,11 @@ from proctor.ingest.pdf.geometry import Box
 
 @dataclass(frozen=True)
 class Span:
-    """Characters of one style and one writing direction."""
+    """Characters of one style; in right-to-left text, a single glyph."""
 
     text: str
-    left: float
+    position: float
+    """Where its middle is along the line."""
     size: float
     bold: bool
     superscript: bool

@@ -72,8 +72,9 @@ def _text(paragraphs: Sequence[Paragraph], content: Content) -> str:
 
 
 def _heading(paragraphs: Sequence[Paragraph]) -> str:
-    """The first of the largest short paragraphs; bold settles a tie."""
-    styled = [((round(each.lines[0].size), each.lines[0].bold), each.text()) for each in paragraphs]
+    """The first of the largest short paragraphs; bold settles a tie. A stamp along the edge is not a heading."""
+    level = [each for each in paragraphs if each.lines[0].quarter_turns == paragraphs[0].lines[0].quarter_turns]
+    styled = [((round(each.lines[0].size), not each.tabular, each.lines[0].bold), each.text()) for each in level]
     worded = [(style, text) for style, text in styled if sum(map(str.isalpha, text)) > 1]
     short = [(style, text) for style, text in worded if len(text) <= _LONGEST_HEADING]
     return max(short, key=lambda each: each[0])[1] if short else ""
@@ -103,7 +104,9 @@ def _printed_number(drafts: Sequence[Draft], index: int) -> str | None:
     nearby = [at for at in range(max(index - 2, 0), min(index + 3, len(drafts))) if at != index]
 
     def support(number: int) -> int:
-        return (number == index + 1) + sum(number + at - index in drafts[at].margin_numbers for at in nearby)
+        if not nearby:
+            return number == 1
+        return sum(number + at - index in drafts[at].margin_numbers for at in nearby)
 
     best = max(drafts[index].margin_numbers, key=support, default=None)
     return str(best) if best is not None and support(best) else None

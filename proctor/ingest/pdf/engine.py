@@ -8,11 +8,11 @@ from typing import Any
 import pymupdf
 
 from proctor.errors import InputError
-from proctor.ingest.pdf.characters import line_of
+from proctor.ingest.pdf.characters import is_right_to_left, line_of
 from proctor.ingest.pdf.content import Content, Line, Picture, Shape, Span
 from proctor.ingest.pdf.describe import Draft, describe
 from proctor.ingest.pdf.geometry import Box, area, coverage, intersection
-from proctor.ingest.pdf.tables import table_text
+from proctor.ingest.pdf.tables import Row, filled_cells, table_text
 
 _LOST_CONTENT = re.compile("zlib error|read error|page may not be correct|non-page object|cannot load object")
 _WHITE = (1.0, 1.0, 1.0)
@@ -66,11 +66,10 @@ class Engine:
         if page.rotation:  # The search rewrites a rotated page, so it gets a copy.
             page = self._load(pymupdf.open(stream=self._data, filetype="pdf"), number)
             page.remove_rotation()
-        # The layout model finds tables without grid lines, and keeps framed figures from passing for tables.
-        found = page.find_tables(use_layout=True)
-        if found is None:
-            raise RuntimeError("the search for tables failed")
-        return [text for table in found.tables if (text := table_text(table.extract()))]
+        # The layout model finds tables without grid lines, and keeps framed figures from passing for tables. Its
+        # grid (`union`) and the drawn one go wrong on different tables, both by merging cells, so the finer wins.
+        readings = [_table_cells(page, union=True), _table_cells(page, union=False)]
+        return [text for table in max(readings, key=filled_cells) if (text := table_text(table))]
 
     def render(self, number: int, long_side: int, clip: Box) -> tuple[tuple[int, int], bytes]:
         """The size and RGB bytes of part of a page."""
@@ -101,22 +100,37 @@ def _upright(box: Sequence[float], rotation: Sequence[float]) -> Box:
 
 def _lines(page: Any) -> Iterator[Line]:
     rotation, degrees = tuple(page.rotation_matrix), page.rotation
-    for block in page.get_text("dict", flags=pymupdf.TEXT_MEDIABOX_CLIP)["blocks"]:
+    text_page = page.get_textpage(flags=pymupdf.TEXT_MEDIABOX_CLIP)
+    # Only right-to-left text needs the place of each glyph, which takes twice as long to get.
+    by_glyph = any(map(is_right_to_left, text_page.extractText().splitlines()))
+    for block in (text_page.extractRAWDICT() if by_glyph else text_page.extractDICT())["blocks"]:
         for line in block["lines"]:
             across, down = line["dir"]
             spans = [
                 Span(
-                    text=span["text"],
-                    left=span["bbox"][0] * across + span["bbox"][1] * down,
+                    text=text,
+                    position=(box[0] + box[2]) / 2 * across + (box[1] + box[3]) / 2 * down,
                     size=max(span["size"], 0.1),
                     bold=bool(span["flags"] & pymupdf.TEXT_FONT_BOLD),
                     superscript=bool(span["flags"] & pymupdf.TEXT_FONT_SUPERSCRIPT),
                 )
                 for span in line["spans"]
+                for text, box in (_glyphs(span["chars"]) if by_glyph else [(span["text"], span["bbox"])])
             ]
             if spans:
                 quarter_turns = round((math.degrees(math.atan2(down, across)) + degrees) / 90) % 4
                 yield line_of(spans, _upright(line["bbox"], rotation), quarter_turns)
+
+
+def _glyphs(characters: list[dict[str, Any]]) -> list[tuple[str, Box]]:
+    """Vowel marks and the later letters of a ligature take no room, and stay with the character before them."""
+    glyphs: list[tuple[str, Box]] = []
+    for character in characters:
+        if glyphs and not area(character["bbox"]) and not character["c"].isascii():
+            glyphs[-1] = glyphs[-1][0] + character["c"], glyphs[-1][1]
+        else:
+            glyphs.append((character["c"], character["bbox"]))
+    return glyphs
 
 
 def _shapes(page: Any) -> Iterator[Shape]:
@@ -140,15 +154,25 @@ def _is_bent(segment: Sequence[Any]) -> bool:
 
 
 def _pictures(page: Any) -> Iterator[Picture]:
-    # The log is quick and leaves out gradients; the text page is slow, but knows how each image is cropped.
-    drawn = [box for kind, box in page.get_bboxlog() if kind in ("fill-image", "fill-imgmask")]
+    # The text page knows how each image is cropped, but unlike the log it is slow and takes gradients for images.
+    log = page.get_bboxlog()
+    drawn = [box for kind, box in log if kind in ("fill-image", "fill-imgmask")]
     if not drawn:
         return
+    has_gradients = any(kind == "fill-shade" for kind, _ in log)
     rotation = tuple(page.rotation_matrix)
     for image in page.get_textpage(flags=pymupdf.TEXT_PRESERVE_IMAGES | pymupdf.TEXT_CLIP).extractIMGINFO():
         box = intersection(_upright(image["bbox"], rotation), tuple(page.rect))
-        if area(box) and any(coverage(image["bbox"], [whole]) > 0.95 for whole in drawn):
+        is_gradient = has_gradients and not any(coverage(image["bbox"], [whole]) > 0.95 for whole in drawn)
+        if area(box) and not is_gradient:
             yield Picture(box, image["size"])
+
+
+def _table_cells(page: Any, *, union: bool) -> list[list[Row]]:
+    found = page.find_tables(use_layout=True, union=union, refine=not union)
+    if found is None:
+        raise RuntimeError("the search for tables failed")
+    return [table.extract() for table in found.tables]
 
 
 def _fields(page: Any) -> Iterator[tuple[str, str]]:

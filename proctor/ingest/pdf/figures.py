@@ -10,7 +10,7 @@ from proctor.ingest.pdf.geometry import Box, area, clusters, coverage, distance,
 # Lengths are in points.
 _SHORTEST_SIDE = 30.0
 _THINNEST_BAR = 3.0
-_GAP_WITHIN_DRAWING = 24.0
+_GAP_WITHIN_DRAWING = 32.0
 _GAP_TO_LABEL = 14.0
 _LONGEST_LABEL = 40  # characters
 _SMALLEST_SHARE_OF_PAGE = 0.012
@@ -71,11 +71,10 @@ def _is_page_furniture(shape: Shape, page: Box) -> bool:
 def _has_curves(shapes: list[Shape], box: Box, content: Content) -> bool:
     """Whether there are plotted lines, slices, markers or arrows, beyond a rounded panel behind some text."""
     bent = [shape for shape in shapes if shape.bends]
-    marks = [shape for shape in bent if not shape.filled or _text_share(shape.box, content) < 0.1]
-    sizeable = [shape for shape in marks if max(width(shape.box), height(shape.box)) > _SHORTEST_SIDE / 2]
+    sizeable = [shape for shape in bent if max(width(shape.box), height(shape.box)) > _SHORTEST_SIDE / 2]
     if any(_text_share(shape.box, content) < 0.1 for shape in sizeable):
         return len(shapes) >= 3
-    return len(marks) >= 2 and _text_share(box, content) < 0.15
+    return len(bent) >= 2 and _text_share(box, content) < 0.15
 
 
 def _has_bars(shapes: list[Shape], content: Content) -> bool:

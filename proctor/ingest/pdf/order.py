@@ -3,11 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from statistics import mean
 
 from proctor.ingest.pdf.characters import is_right_to_left
 from proctor.ingest.pdf.content import Line
-from proctor.ingest.pdf.geometry import turned
+from proctor.ingest.pdf.geometry import turned, union
 from proctor.ingest.pdf.paragraphs import PROSE_LENGTH, Paragraph, paragraphs
 
 _X, _Y = 0, 1
@@ -30,7 +29,8 @@ def _ordered(region: list[Paragraph]) -> list[Paragraph]:
     if len(parts) == 1:
         parts = list(_sections(region))
     elif not _are_text_columns(parts):
-        return region  # Cells and labels make most sense in the order that their author drew them.
+        # Wordy cells make most sense in the order that their author drew them.
+        return list(_row_by_row(region)) if _are_scattered_values(region) else region
     elif is_right_to_left("".join(paragraph.lines[0].text for paragraph in region)):
         parts.reverse()
     return region if len(parts) == 1 else [paragraph for part in parts for paragraph in _ordered(part)]
@@ -66,5 +66,23 @@ def _as_in(region: list[Paragraph], chosen: list[Paragraph]) -> list[Paragraph]:
 
 
 def _are_text_columns(columns: list[list[Paragraph]]) -> bool:
-    lengths = [mean(len(line.text) for paragraph in column for line in paragraph.lines) for column in columns]
-    return sum(length >= PROSE_LENGTH for length in lengths) > len(columns) / 2
+    return sum(map(_is_prose, columns)) > len(columns) / 2
+
+
+def _is_prose(column: list[Paragraph]) -> bool:
+    lengths = [len(line.text) for paragraph in column for line in paragraph.lines]
+    return sum(length for length in lengths if length >= PROSE_LENGTH) > sum(lengths) / 2
+
+
+def _are_scattered_values(region: list[Paragraph]) -> bool:
+    """Whether this is the numbers and labels of a chart or table, which are often drawn column by column."""
+    numbers = sum(not any(map(str.isalpha, paragraph.lines[0].text)) for paragraph in region)
+    is_terse = all(len(paragraph.text()) < 2 * PROSE_LENGTH for paragraph in region)
+    return is_terse and numbers >= max(3, len(region) / 3)
+
+
+def _row_by_row(region: list[Paragraph]) -> Iterator[Paragraph]:
+    for band in _split(region, _Y, -_LINE_OVERLAP):
+        box = union(cell.box for cell in band)
+        text = " ".join(cell.text() for cell in sorted(band, key=lambda cell: cell.box[0]))
+        yield Paragraph([replace(band[0].lines[0], text=text, box=box)], box, tabular=True)

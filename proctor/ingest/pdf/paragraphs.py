@@ -13,7 +13,7 @@ PROSE_LENGTH = 25
 """A line of this many characters is more likely running text than a cell or a label."""
 
 _MAX_COLUMNS = 4
-_MARKER = r"(?:[•◦▪■□●○‣►➢✓*–-]|\(?(?:\d{1,2}|[a-z]|[ivx]{2,4})[.)])"
+_MARKER = r"(?:[•◦▪■□●○‣►➢✓*–-]|\(?(?:\d{1,2}|[a-zA-Z]|[ivx]{2,4})[.)])"
 _LIST_ITEM = re.compile(rf"{_MARKER}\s|[•▪■●]")
 _BARE_MARKER = re.compile(_MARKER)
 _BROKEN_WORD = re.compile(r"(\w+)[-\u2010]$")

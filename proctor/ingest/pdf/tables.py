@@ -27,6 +27,10 @@ def may_hold_table(content: Content) -> bool:
     return len(rules) >= 3 and (len(with_short_cell) >= 2 or (len(rows) >= 2 and len(dividers) >= 3))
 
 
+def filled_cells(tables: Sequence[Sequence[Row]]) -> int:
+    return sum(bool(cell) for table in tables for row in table for cell in row)
+
+
 def table_text(cells: Sequence[Row]) -> str:
     """One line a row, each value after its column's label: `Revenue | 2022: 10 | 2023: 12`."""
     rows = [[None if cell is None else _cell_text(cell) for cell in row] for row in cells]
@@ -83,4 +87,4 @@ def _split_header(rows: Sequence[Row]) -> tuple[list[str], Sequence[Row]]:
 
 def _holds_amounts(row: Row) -> bool:
     values = [cell for cell in row[1:] if cell]
-    return 2 * sum(bool(_AMOUNT.fullmatch(cell)) and not _YEAR.fullmatch(cell) for cell in values) > len(values)
+    return 2 * sum(bool(_AMOUNT.fullmatch(cell)) and not _YEAR.fullmatch(cell) for cell in values) >= len(values)
