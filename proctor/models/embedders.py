@@ -63,7 +63,7 @@ class _Encoder:
         self._model: Any = SentenceTransformer(source.name, device=source.device, local_files_only=source.cached_only)
         self._model.float().eval()
         self._tokenizing = threading.Lock()  # a call sets padding and truncation on the shared tokenizer
-        self.dimensions: int = self._model.get_embedding_dimension()
+        self.dimensions: int = self._model.get_embedding_dimension() or self.encode([""], None).shape[1]
         # The e5 models were trained with prefixes that their configuration does not record.
         is_e5 = _E5.search(Path(source.name).name)
         prompts = {"query": "query: ", "passage": "passage: "} if is_e5 else self._model.prompts

@@ -86,13 +86,13 @@ class LocalChatModel(BaseChatModel):
                 text, finish_reason = text[: min(cuts, default=len(text))], "stop"
                 break
             if (settled := len(text.rstrip(_UNFINISHED_CHARACTER)) - held_back) > sent:
-                yield ChatGenerationChunk(message=AIMessageChunk(text[sent:settled]))
+                yield ChatGenerationChunk(message=AIMessageChunk(content=text[sent:settled]))
                 sent = settled
 
         read, written = inputs["input_ids"].shape[1], len(tokens)
         yield ChatGenerationChunk(
             message=AIMessageChunk(
-                text[sent:],
+                content=text[sent:],
                 usage_metadata={"input_tokens": read, "output_tokens": written, "total_tokens": read + written},
                 response_metadata={"model_name": LOCAL_PREFIX + self.model, "finish_reason": finish_reason},
                 chunk_position="last",

@@ -1,0 +1,70 @@
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+import pytest
+from langchain_core.embeddings import DeterministicFakeEmbedding, Embeddings
+
+from proctor.errors import InputError, ModelError
+from proctor.models.embedders import DEFAULT_EMBEDDER, LocalEmbedder, resolve_embedder
+
+
+class Fixed(Embeddings):
+    def __init__(self, vectors: Any) -> None:
+        self.vectors = vectors
+
+    def embed_documents(self, texts: list[str]) -> Any:
+        return self.vectors
+
+    def embed_query(self, text: str) -> list[float]:
+        raise ConnectionError("the service is down")
+
+
+@pytest.mark.models
+def test_e5_matches_sentence_transformers_given_the_prefixes() -> None:
+    from sentence_transformers import SentenceTransformer
+
+    texts = ["My dog is called Rex. " * 200, "", *(f"Invoice {'9' * digits}" for digits in range(18, 0, -1))]
+    reference, embedder = SentenceTransformer(DEFAULT_EMBEDDER, local_files_only=True), resolve_embedder(None)
+    vectors = embedder.embed_passages(texts)
+    assert vectors.dtype == np.float32
+    np.testing.assert_allclose(vectors, reference.encode([f"passage: {text}" for text in texts]), atol=1e-4)
+    with ThreadPoolExecutor(4) as pool:
+        for vector in pool.map(embedder.embed_query, ["my pet"] * 4):
+            np.testing.assert_allclose(vector, reference.encode("query: my pet"), atol=1e-4)
+    assert embedder.embed_passages([]).shape == (0, 384)
+
+
+@pytest.mark.parametrize("spec", ["acme/small", "local:acme/small", "./models/small", "all-MiniLM-L6-v2"])
+def test_hub_names_and_folders_are_local(spec: str) -> None:
+    embedder = resolve_embedder(spec)
+    assert isinstance(embedder, LocalEmbedder)
+    assert (embedder.name, embedder.billed_as) == (spec.removeprefix("local:"), None)
+
+
+def test_langchain_embeddings_are_named_by_what_sets_their_vectors_apart(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("OPENAI_API_KEY", "unused")
+    paid, fake = resolve_embedder("openai:text-embedding-3-small"), resolve_embedder(DeterministicFakeEmbedding(size=8))
+    assert (paid.name, paid.billed_as) == ("OpenAIEmbeddings:text-embedding-3-small", "text-embedding-3-small")
+    assert (fake.name, fake.billed_as) == ("DeterministicFakeEmbedding:8", None)
+    assert fake.embed_query("Hi").shape == (8,)
+
+
+def test_vectors_are_normalised_and_zero_stays_zero() -> None:
+    vectors = resolve_embedder(Fixed([[3, 4], [0, 0]])).embed_passages(["a", "b"])
+    np.testing.assert_allclose(vectors, [[0.6, 0.8], [0, 0]])
+
+
+@pytest.mark.parametrize("vectors", [[[1, 2]], [[1, 2], [3]], [[1, 2], [float("nan"), 0]], [[], []], None])
+def test_malformed_vectors_are_a_model_error(vectors: Any) -> None:
+    with pytest.raises(ModelError, match="Fixed"):
+        resolve_embedder(Fixed(vectors)).embed_passages(["a", "b"])
+
+
+def test_failures_name_the_cause() -> None:
+    with pytest.raises(ModelError, match="the service is down"):
+        resolve_embedder(Fixed([])).embed_query("a")
+    with pytest.raises(ModelError, match="nobody:small"):
+        resolve_embedder("nobody:small")
+    with pytest.raises(InputError):
+        resolve_embedder("")
