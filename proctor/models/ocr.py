@@ -29,6 +29,7 @@ _LINE_HEIGHT, _STEP = 48, 8  # the recogniser's input height, and the pixels tha
 _SPECK = 7  # pixels; a smaller mark, such as an axis tick, would be read as a letter
 _MIN_SCORE = 0.6
 _NUMBERS = re.compile(r"[\d\s.,%$€£'’+\-−]+")
+_DIGITS = re.compile(r"[1-9]\d?")  # not a zero, which any round marker resembles
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,8 @@ class RapidOcr:
         try:
             pixels = _bgr(image)
             boxes = [box for corners in detector.find(pixels) for box in recogniser.read(pixels, corners)]
+            strays = [box for corners in _stray_marks(pixels, boxes) for box in recogniser.read(pixels, corners)]
+            boxes += [box for box in strays if _DIGITS.fullmatch(box.text) and box.score > 0.95]
         except Exception as error:  # onnxruntime's errors share no narrower base
             raise ModelError(f"OCR failed on a picture of {image.width} × {image.height} pixels: {error}") from error
         return sorted(boxes, key=lambda found: (found.box[1], found.box[0]))
@@ -93,7 +96,7 @@ class _Detector:
             small = float(np.quantile([min(_size(corners)) for corners in lines], 0.25))
             closer = min(1.5 * _LEGIBLE_HEIGHT / small, _MAX_GROWTH) if small * glance < _LEGIBLE_HEIGHT else glance
         else:  # a large screenshot's print can vanish at a glance, and its flat ground tells it from a photo
-            closer = 1.0 if (pixels[::8, 1:] == pixels[::8, :-1]).all(axis=2).mean() > 0.8 else glance
+            closer = 1.0 if _is_flat(pixels) else glance
         closer = min(closer, math.sqrt(_MAX_PIXELS / (height * width)))
         return list(self._lines(pixels, closer)) if closer > 1.2 * glance else lines
 
@@ -173,6 +176,33 @@ def _runs(letters: list[_Letter], pitch: float) -> Iterator[tuple[list[_Letter],
             first, start = after, letters[after][1] - pitch / 3
     if inked:
         yield letters[first:], start, 1.0
+
+
+def _stray_marks(pixels: Array, boxes: list[TextBox]) -> Iterator[Array]:
+    """Corners around unread marks as tall as a chart's digits, since the detector overlooks some that stand alone."""
+    size = pixels.shape[1::-1] * 2
+    heights = [(box.box[3] - box.box[1]) * size[1] for box in boxes if _NUMBERS.fullmatch(box.text)]
+    if len(heights) < 3 or not _is_flat(pixels):
+        return
+    line = float(np.median(heights))
+    read = np.zeros(pixels.shape[:2], np.bool_)
+    for x0, y0, x1, y1 in (np.multiply(box.box, size).astype(int) for box in boxes):
+        read[y0:y1, x0:x1] = True
+    brush = np.ones((2, 3), np.uint8)
+    edges = cv2.morphologyEx(cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY), cv2.MORPH_GRADIENT, brush) > 48
+    marks = [
+        (x, y, width, height)
+        for x, y, width, height, _ in cv2.connectedComponentsWithStats(edges.astype(np.uint8))[2][1:].tolist()
+        if 0.45 * line < height < 1.1 * line and 0.4 * height < width < 2 * height
+        if not read[y : y + height, x : x + width].any()
+    ]
+    for x, y, width, height in marks[: len(heights)]:  # any more than the numbers that were read are a pattern
+        yield np.array([(x - 1, y - 2), (x + width, y - 2), (x + width, y + height + 1), (x - 1, y + height + 1)])
+
+
+def _is_flat(pixels: Array) -> bool:
+    rows = pixels[::8].astype(np.int16)
+    return bool((np.abs(rows - np.roll(rows, 1, axis=1)).max(axis=2) <= 1).mean() > 0.7)
 
 
 def _open(model: str) -> Any:

@@ -67,8 +67,11 @@ def _parted(piece: Piece, picture: Picture) -> list[Piece]:
 
 
 def _values(pieces: Sequence[Piece]) -> list[Piece]:
-    """The numbers. One that looks like a year is a label, unless the others are of its size."""
-    numbers = [piece for piece in pieces if piece.is_number]
+    """The numbers. But one in a long row of labels is a label, as is a year, unless the values are of its size."""
+    among_labels = {
+        piece for row in rows_of(pieces) if len(row) > 4 and sum(p.is_number for p in row) == 1 for piece in row
+    }
+    numbers = [piece for piece in pieces if piece.is_number and piece not in among_labels]
     in_thousands = any(number.text.isdigit() and len(number.text) == 4 and not number.is_year for number in numbers)
     return [number for number in numbers if in_thousands or not number.is_year]
 

@@ -52,10 +52,16 @@ def _slanted(row: Sequence[Piece], values: Sequence[Piece], size: float) -> dict
 
 
 def _parted(label: Piece, values: Sequence[Piece]) -> list[Piece]:
-    """Crowded labels are read as one. Part them where each word has values of its own above it."""
+    """Crowded labels are read as one. Part them if they fall into like shares, one for each column above."""
     words = label.words()
-    under_values = all(any(word.left < value.x < word.right for value in values) for word in words)
-    return words if len(words) > 2 and under_values else [label]
+    places = sorted(value.x for value in values if label.left < value.x < label.right)
+    count = 1 + sum(after - before > label.height / 2 for before, after in pairwise(places))
+    if count < 3 or len(words) % count:
+        return [label]
+    each = len(words) // count
+    parts = [joined(words[start : start + each]) for start in range(0, len(words), each)]
+    lengths = [len(part.text) for part in parts]
+    return parts if max(lengths) - min(lengths) <= 2 else [label]
 
 
 def _second_line(head: Piece, heads: Sequence[Piece], words: Sequence[Piece]) -> list[Piece]:

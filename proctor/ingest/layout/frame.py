@@ -19,10 +19,13 @@ def title_lines(pieces: Sequence[Piece], picture: Picture, *, stand_out: float) 
     upright = [piece for piece in pieces if not piece.is_turned]
     if not upright:
         return []
-    first, *rows = rows_of(upright)
-    lines = [max(first, key=lambda piece: piece.width * piece.height)]
-    if len(first) > 2 or lines[0].is_number or lines[0].y > 0.3 * picture.height:
+    highest = min(upright, key=lambda piece: piece.top)  # perhaps only a logo beside the title
+    beside = [piece for piece in upright if piece.top < highest.bottom and not piece.shares_columns(highest)]
+    first = max([highest, *beside], key=lambda piece: piece.width * piece.height)
+    row, *rows = rows_of(piece for piece in upright if piece.y > first.top)
+    if first not in row or len(row) > 3 or first.is_number or first.y > 0.3 * picture.height:
         return []
+    lines = [p for p in row if max(p.left - first.right, first.left - p.right) < first.height / 2]
     for piece, *others in rows:
         alike = 0.75 < piece.height / lines[-1].height < 1.33 and same_ink(lines[-1], piece, picture)
         if others or (piece.is_number and not piece.is_year) or not (alike and lines[-1].sits_on(piece)):
@@ -41,9 +44,8 @@ def side_ticks(pieces: Sequence[Piece]) -> list[Piece]:
     first = min(numbers, key=lambda piece: piece.right)
     column = [piece for piece in numbers if abs(piece.right - first.right) < 0.6 * first.height]
     ticks = _on_one_scale([(-piece.y, piece) for piece in column])
-    labelled = [
-        tick for tick in ticks if any(p.shares_row(tick) and p.right <= tick.x for p in pieces if not p.is_turned)
-    ]
+    others = [piece for piece in pieces if not piece.is_turned and piece not in ticks]
+    labelled = [tick for tick in ticks if any(p.right <= tick.x and abs(p.y - tick.y) < tick.height for p in others)]
     return ticks if len(labelled) <= len(ticks) / 3 else []
 
 

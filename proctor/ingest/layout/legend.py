@@ -20,7 +20,8 @@ class Legend:
         swatches = {label: colour for label in labels if (colour := _swatch(label, picture))}
         self.swatched = swatches if _differ(list(swatches.values())) else {}
         tinted = [label for label in labels if is_vivid(picture.ink(label))]
-        inks = {label: picture.ink(label) for label in unwrapped(tinted, lambda *pair: same_ink(*pair, picture))}
+        whole = unwrapped(tinted, lambda upper, lower: same_ink(upper, lower, picture))
+        inks = {label: picture.ink(label) for label in whole}
         self.keys = self.swatched or (inks if _differ(list(inks.values())) else {})
 
     def series(self, value: Piece, towards_bar: tuple[int, int] = (0, 0)) -> Piece | None:
@@ -59,7 +60,7 @@ def parted_by_ink(label: Piece, picture: Picture) -> list[Piece]:
         return [label]
     runs = [[words[0]]]
     for before, word in pairwise(words):
-        if same_ink(before, word, picture):
+        if min(len(before.text), len(word.text)) < 2 or same_ink(before, word, picture):  # one letter shows little ink
             runs[-1].append(word)
         else:
             runs.append([word])

@@ -8,7 +8,7 @@ from proctor.ingest.layout.legend import Legend
 from proctor.ingest.layout.pieces import Piece, is_part, level, rows_of, unwrapped
 
 _LEFT = (-1, 0)
-_MAX_HEADER_WORDS = 16
+_MAX_HEADER_WORDS = 20
 
 
 def read_rows(values: Sequence[Piece], labels: Sequence[Piece], legend: Legend) -> Reading:
@@ -28,10 +28,11 @@ def read_rows(values: Sequence[Piece], labels: Sequence[Piece], legend: Legend) 
     group, ceiling = None, float("-inf")
     gaps = {lower: lower.y - upper.y for upper, lower in pairwise(members)}
     for name, row in members.items():
-        above = [label for label in (*others, *spare) if ceiling < label.y < min(value.top for value in row)]
-        headers = _headers([label for label in above if label.left > name.right - row[0].height], row) or headers
+        top = min(value.top for value in row)
+        above = unwrapped(label for label in (*others, *spare) if ceiling < label.y < top)
+        headers = _headers(above, name, row) or headers
         if name not in gaps or gaps[name] > 1.2 * min(gaps.values()):  # a heading needs room
-            group = _section([label for label in above if label.left < name.left + row[0].height], name) or group
+            group = _section([label for label in above if label not in headers], name, row[0].height) or group
         series = _series(row, headers, legend)
         entries += [Entry(value, name, label, group) for value, label in zip(row, series, strict=True)]
         ceiling = max(value.bottom for value in row)
@@ -67,22 +68,32 @@ def _in_line(label: Piece, names: Sequence[Piece], size: float) -> bool:
     return any(abs(label.right - name.right) < size / 2 for name in names)
 
 
-def _headers(labels: Sequence[Piece], row: Sequence[Piece]) -> list[Piece]:
-    top = min(value.top for value in row)
-    close = [label for label in unwrapped(labels) if top - label.bottom < 3 * row[0].height]
-    return sorted((label for label in close if label.word_count <= _MAX_HEADER_WORDS), key=lambda label: label.x)
+def _headers(above: Sequence[Piece], name: Piece, row: Sequence[Piece]) -> list[Piece]:
+    """The labels just over a row's values. One that overhangs the names counts if it is level with the others."""
+    top, size = min(value.top for value in row), row[0].height
+    close = [label for label in above if top - label.bottom < 3 * size and label.word_count <= _MAX_HEADER_WORDS]
+    clear = [label for label in close if label.left > name.right - size]
+    overhanging = [
+        label
+        for label in close
+        if label not in clear and label.shares_columns(row[0]) and any(map(label.shares_row, clear))
+    ]
+    return sorted(overhanging + clear, key=lambda label: label.x)
 
 
-def _section(labels: Sequence[Piece], name: Piece) -> Piece | None:
-    """The heading that stands over a category label, further left."""
-    headings = [label for label in unwrapped(labels) if label.y < name.top and abs(label.right - name.right) > 3]
+def _section(above: Sequence[Piece], name: Piece, size: float) -> Piece | None:
+    """The last heading over a category label that starts no further right and is not set like one."""
+    headings = [label for label in above if label.left < name.left + size and abs(label.right - name.right) > size / 4]
     return headings[-1] if headings else None
 
 
 def _series(row: Sequence[Piece], headers: Sequence[Piece], legend: Legend) -> list[Piece | None]:
     """Name each value by a swatch, else by the order of the headers, else by a header's colour or place."""
     coloured = [legend.series(value, _LEFT) for value in row]
-    if legend.swatched or (all(coloured) and len(set(coloured)) == len(row)):
+    if legend.swatched:
+        return coloured
+    coloured = [next((head for head in headers if key and is_part(key, head)), None) for key in coloured]
+    if all(coloured) and len(set(coloured)) == len(row):
         return coloured
     if len(headers) == len(row) and len(rows_of(row)) == 1:
         return list(headers)

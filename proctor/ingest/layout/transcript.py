@@ -68,7 +68,8 @@ def _arranged(pieces: Sequence[Piece], picture: Picture) -> Transcript:
 
     if _is_text(texture, pieces):
         title = title_lines(pieces, picture, stand_out=1.25)
-        fidelity = min(1 - 2 * texture.artwork, _FIGURE_FIDELITY if plotted else 1)
+        share = texture.text / (texture.text + texture.artwork)
+        fidelity = min(share, 1 - 2 * texture.artwork, _FIGURE_FIDELITY if plotted else 1)
         return _transcript("text", title, paragraphs(_without(pieces, title)), fidelity)
 
     return _transcript("photo", (), list(dict.fromkeys(paragraphs(pieces))), 0)
@@ -81,8 +82,12 @@ def _is_table(table: Reading, chart: Chart, pieces: Sequence[Piece]) -> bool:
 
 
 def _is_plotted(chart: Chart, texture: Texture, pieces: Sequence[Piece]) -> bool:
-    marks = texture.artwork > 0.08 and (texture.drawn or chart.reading.fidelity > 0.5)
-    return marks and (chart.has_scale_or_pie or len(chart.values) >= max(2, 0.2 * len(pieces)))
+    if texture.artwork < (0.02 if chart.has_scale_or_pie else 0.05):
+        return False
+    labelled, values = len(chart.reading.entries), len(chart.values)
+    if not texture.drawn:  # a photo has numbers and round things too, so ask for more
+        return labelled >= 3 and chart.has_scale_or_pie
+    return chart.has_scale_or_pie or labelled >= max(2, 0.15 * len(pieces)) or values >= max(3, 0.4 * len(pieces))
 
 
 def _is_text(texture: Texture, pieces: Sequence[Piece]) -> bool:
