@@ -59,7 +59,7 @@ def parse_messages(messages: object, limits: Limits, *, fetch: bool = False) -> 
     utterances: list[Utterance] = []
     files: list[File] = []
     warnings: list[str] = []
-    for message in _to_messages(messages):
+    for message in to_messages(messages):
         if isinstance(message, RemoveMessage):
             warnings.append("A RemoveMessage was ignored. Use forget to remove a turn from memory.")
             continue
@@ -72,7 +72,7 @@ def parse_messages(messages: object, limits: Limits, *, fetch: bool = False) -> 
     return Parsed(utterances, _distinct(files), list(dict.fromkeys(warnings)))
 
 
-def _to_messages(messages: Any) -> list[BaseMessage]:
+def to_messages(messages: Any) -> list[BaseMessage]:
     if messages is None:
         return []
     is_pair = isinstance(messages, tuple) and len(messages) == 2 and isinstance(messages[0], str)

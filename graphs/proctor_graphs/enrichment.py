@@ -1,0 +1,102 @@
+"""The slow half of indexing, run from the queue: one node for each kind of job."""
+
+import time
+from collections.abc import Iterator
+from typing import TypedDict
+
+from langgraph.graph import END, START, StateGraph
+
+from proctor.costs.ledger import Entry
+from proctor.costs.usage import Call
+from proctor.ingest.summaries import SAMPLED_TURNS, ask_for_summary, extractive_summary, parse_summary
+from proctor.ingest.surrogate import Surrogate
+from proctor.storage.codec import pack_matrix, unpack_matrix
+from proctor.storage.queue import KINDS, Job
+from proctor.storage.records import NewPassage, StoredPicture
+from proctor_graphs.parts import Graph, Parts, run_apart
+
+
+class EnrichState(TypedDict):
+    jobs: list[Job]  # all of one kind and one user
+    calls: list[Call]  # filled in place, so that what a failed job paid for is still known
+
+
+class EnrichNodes:
+    def __init__(self, parts: Parts) -> None:
+        self._parts, self._store = parts, parts.store
+
+    def read(self, state: EnrichState) -> None:
+        describer = self._parts.describer
+        for job, picture in self._pictures(state):
+            surrogate = describer.read(picture)
+            self._describe(state, job, picture, surrogate, ["caption"] * describer.wants_caption(surrogate))
+
+    def caption(self, state: EnrichState) -> None:
+        for job, picture in self._pictures(state):
+            self._describe(state, job, picture, self._parts.describer.caption(picture, state["calls"].append), [])
+
+    def encode(self, state: EnrichState) -> None:
+        encoder, outputs = self._parts.encoder, self._store.outputs
+        pictures = {picture.key: picture for _, picture in self._pictures(state)}
+        tasks = {key: f"{encoder.name} page {picture.page}" for key, picture in pictures.items()}
+        packed = {key: outputs.get(picture.digest, tasks[key]) for key, picture in pictures.items()}
+        if new := [key for key, known in packed.items() if known is None]:
+            images = [self._parts.pixels.load(pictures[key], encoder.side) for key in new]
+            for key, vectors in zip(new, encoder.encode_images(images), strict=True):
+                outputs.put(pictures[key].digest, tasks[key], data := pack_matrix(vectors))
+                packed[key] = data
+        for key, picture in pictures.items():
+            self._store.pictures.set_vectors(picture, encoder.name, unpack_matrix(packed[key] or b""))
+
+    def summarise(self, state: EnrichState) -> None:
+        for job in state["jobs"]:
+            turns = self._store.sessions.sample(job.session, SAMPLED_TURNS)
+            if not turns:
+                continue
+            if self._parts.summarizer is None:
+                text = extractive_summary(turns)
+            else:
+                reply, call = ask_for_summary(turns, self._parts.summarizer)
+                state["calls"].append(call)
+                text = parse_summary(reply, turns)
+            days = [turn.at.toordinal() for turn in turns]
+            summary = NewPassage("summary", text, ("summary",), days=(min(days), max(days)))
+            state["calls"] += self._parts.embedder.fill([summary])
+            self._store.sessions.set_summary(job.owner, job.session, summary, turns)
+
+    def _pictures(self, state: EnrichState) -> Iterator[tuple[Job, StoredPicture]]:
+        """The jobs' pictures, less any that were forgotten since."""
+        jobs = {job.picture: job for job in state["jobs"] if job.picture}
+        for key, picture in self._store.pictures.get(state["jobs"][0].owner, list(jobs)).items():
+            yield jobs[key], picture
+
+    def _describe(self, state: EnrichState, job: Job, picture: StoredPicture, new: Surrogate, then: list[str]) -> None:
+        passages = new.passages(picture.name, picture.caption, picture.page)
+        state["calls"] += self._parts.embedder.fill(passages)
+        self._store.pictures.describe(job, new.kind, new.fidelity, new.to_json(), passages, then)
+
+
+def build_enrichment_graph(parts: Parts) -> Graph:
+    nodes, graph = EnrichNodes(parts), StateGraph(EnrichState)
+    for kind in KINDS:
+        graph.add_node(kind, getattr(nodes, kind))
+        graph.add_edge(kind, END)
+    graph.add_conditional_edges(START, lambda state: state["jobs"][0].kind, list(KINDS))
+    return graph.compile(checkpointer=False, name="proctor_enrichment")
+
+
+class Enrichment:
+    """Runs jobs through the graph, and enters what they paid for in the ledger even if they fail."""
+
+    def __init__(self, parts: Parts) -> None:
+        self._parts, self._graph = parts, build_enrichment_graph(parts)
+
+    def __call__(self, jobs: list[Job]) -> None:
+        started, state = time.perf_counter(), EnrichState(jobs=jobs, calls=[])
+        try:
+            run_apart(self._graph, state)
+        finally:
+            if calls := state["calls"]:
+                owner = self._parts.store.passages.owner_by_key(jobs[0].owner)
+                seconds = time.perf_counter() - started
+                self._parts.ledger.record(Entry("index", owner.name if owner else None, calls[0].model, calls, seconds))

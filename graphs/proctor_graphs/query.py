@@ -1,0 +1,64 @@
+"""The query graph. `recall` and `ask` take the same path until the evidence has been judged."""
+
+from typing import Literal
+
+from langgraph.graph import END, START, StateGraph
+
+from proctor.errors import ModelError
+from proctor_graphs.parts import Graph, Parts, run_apart
+from proctor_graphs.query_state import QueryRequest, QueryState
+from proctor_graphs.reading import Reading
+from proctor_graphs.recording import Recording
+from proctor_graphs.text_tier import TextTier
+from proctor_graphs.visual_tier import VisualTier
+
+
+def build_query_graph(parts: Parts, text: TextTier) -> Graph:
+    reading, graph = Reading(parts), StateGraph(QueryState)
+    graph.add_sequence([text.detect_bias, text.retrieve])
+    graph.add_sequence([text.rerank, text.pack, text.judge_evidence])
+    graph.add_sequence([reading.draft, reading.judge_answer])
+    graph.add_node(VisualTier(parts).look)
+    graph.add_sequence([reading.answer, Recording(parts).record])
+    graph.add_edge(START, "detect_bias")
+    graph.add_conditional_edges("retrieve", _after_retrieval)
+    graph.add_conditional_edges("judge_evidence", _after_evidence)
+    graph.add_conditional_edges("judge_answer", _after_draft)
+    graph.add_conditional_edges("look", _after_looking)
+    graph.add_edge("record", END)
+    return graph.compile(checkpointer=False, name="proctor_query")
+
+
+def _after_retrieval(state: QueryState) -> Literal["rerank", "record"]:
+    return "rerank" if "pool" in state and state["pool"].passages else "record"
+
+
+def _after_evidence(state: QueryState) -> Literal["look", "draft", "record"]:
+    """Evidence that already shows text cannot serve skips the draft, and pays once."""
+    if state["wants_pixels"]:
+        return "look"
+    return "draft" if state["request"].answering and state["packed"].items else "record"
+
+
+def _after_draft(state: QueryState) -> Literal["look", "record"]:
+    return "look" if state["wants_pixels"] else "record"
+
+
+def _after_looking(state: QueryState) -> Literal["answer", "record"]:
+    """With nothing new to show, the reader is not asked a second time."""
+    has_news = bool(state["images"]) or ("reply" not in state and bool(state["packed"].text))
+    return "answer" if state["request"].answering and has_news else "record"
+
+
+class Querying:
+    def __init__(self, parts: Parts, text: TextTier | None = None) -> None:
+        self._parts, self.graph = parts, build_query_graph(parts, text or TextTier(parts))
+
+    def __call__(self, request: QueryRequest) -> QueryState:
+        try:
+            state: QueryState = run_apart(self.graph, {"request": request})
+        except ModelError:
+            if request.calls:
+                Recording(self._parts).record_failure(request)
+            raise
+        return state

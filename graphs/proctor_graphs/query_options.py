@@ -1,0 +1,48 @@
+"""The options that `recall` and `ask` share."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from typing import Any, TypedDict
+
+from proctor.errors import InputError
+from proctor.routing.policy import Policy
+from proctor.routing.question import read_question
+from proctor_graphs import arguments
+from proctor_graphs.arguments import Moment
+from proctor_graphs.parts import Parts
+from proctor_graphs.query_state import QueryRequest
+
+DEFAULT_BUDGET = 1_000
+
+
+class QueryOptions(TypedDict, total=False):
+    budget: int  # text tokens; 1,000 by default
+    session: str | None
+    since: Moment | None
+    until: Moment | None
+    modality: str | Iterable[str] | None  # dialogue, image, chart or document
+    at: Moment | None  # when it is asked, for "last week"; now by default
+    policy: Policy | None  # in place of the memory's
+    tags: Mapping[str, object] | None  # label its cost in the ledger
+
+
+def build_request(
+    parts: Parts, question: Any, user: str, options: QueryOptions, answering: bool = False
+) -> QueryRequest:
+    if unknown := options.keys() - QueryOptions.__optional_keys__:
+        raise InputError(f"There is no option {min(unknown)!r}. Choose from {', '.join(QueryOptions.__annotations__)}.")
+    at = arguments.moment("at", options.get("at")) or datetime.now().astimezone()
+    return QueryRequest(
+        user=arguments.name("user", user),
+        question=read_question(question, at, parts.limits, fetch=parts.fetch),
+        budget=arguments.budget(options.get("budget", DEFAULT_BUDGET)),
+        policy=arguments.policy(options.get("policy")) or parts.policy,
+        reader=parts.reader.name if answering else parts.price_as,
+        reader_sees=parts.reader.accepts_images or (not answering and parts.price_as != parts.reader.name),
+        answering=answering,
+        session=arguments.optional_name("session", options.get("session")),
+        since=arguments.moment("since", options.get("since")),
+        until=arguments.moment("until", options.get("until"), end_of_day=True),
+        modalities=arguments.modalities(options.get("modality")),
+        tags=arguments.tags(options.get("tags")),
+    )

@@ -1,0 +1,101 @@
+"""The query graph's text nodes. None of them reads image bytes or runs a vision model."""
+
+from proctor.costs.images import image_rule
+from proctor.errors import ModelError
+from proctor.routing.bias import CueDetector, UnusableReplyError
+from proctor.routing.confidence import judge_evidence
+from proctor.routing.mentions import find_mentions
+from proctor.routing.packing import pack
+from proctor.routing.precedence import apply_precedence
+from proctor.routing.rerank import favoured_tags, rerank, scaled
+from proctor.routing.retrieval import build_query, retrieve
+from proctor.routing.scoring import relevance
+from proctor.storage.index.protocol import Scope
+from proctor.storage.records import timestamp
+from proctor_graphs.parts import Parts
+from proctor_graphs.query_state import QueryRequest, QueryState
+
+
+class TextTier:
+    def __init__(self, parts: Parts) -> None:
+        self._parts, self._store = parts, parts.store
+
+    def detect_bias(self, state: QueryState) -> QueryState:
+        request = state["request"]
+        try:
+            bias, calls = self._parts.detector.detect(request.question.search_text)
+        except ModelError as error:
+            request.warnings.append(f"The question's modality was judged from its words alone. {error}")
+            bias, _ = CueDetector().detect(request.question.search_text)
+            calls = [error.call] if isinstance(error, UnusableReplyError) else []
+        request.calls.extend(calls)
+        return {"bias": bias}
+
+    def retrieve(self, state: QueryState) -> QueryState:
+        request = state["request"]
+        owner = self._store.passages.owner(request.user)
+        scope = self._scope(request, owner.key) if owner and owner.passages else None
+        if owner is None or scope is None:
+            return {}
+        self._warn_of_unread(request, owner.key)
+        query, calls = build_query(request.question, owner, self._store, self._parts.embedder)
+        request.calls.extend(calls)
+        mentions = find_mentions(request.question, owner.key, self._store.passages)
+        pool = retrieve(query, mentions, tuple(favoured_tags(state["bias"])), owner, scope, self._store)
+        return {"owner": owner, "scope": scope, "query": query, "mentions": mentions, "pool": pool}
+
+    def rerank(self, state: QueryState) -> QueryState:
+        pool, query, bias, mentions = state["pool"], state["query"], state["bias"], state["mentions"]
+        scores = scaled(relevance(query, pool.passages))
+        ranked = rerank(pool, scores, state["request"].question.search_text, bias, mentions)
+        retrieved = zip((passage.key for passage in pool.passages), scores.tolist(), strict=True)
+        return {
+            "retrieved": sorted(retrieved, key=lambda scored: -scored[1]),
+            "ranked": apply_precedence(ranked, query, bias, mentions),
+        }
+
+    def pack(self, state: QueryState) -> QueryState:
+        request = state["request"]
+        packed = pack(state["ranked"], text_budget(request))
+        if not packed.items:
+            request.warnings.append(f"No passage fits a budget of {request.budget} tokens. Raise the budget.")
+        return {"packed": packed}
+
+    def judge_evidence(self, state: QueryState) -> QueryState:
+        request, policy = state["request"], state["request"].policy
+        verdict = judge_evidence(state["packed"].items, state["query"], state["bias"])
+        confidence, reason = (
+            (0.0, "question_image") if request.question.images else (verdict.confidence, verdict.reason)
+        )
+        wants_pixels = confidence < policy.threshold
+        if not wants_pixels:
+            wants_pixels, reason = (True, "policy_always") if policy.mode == "always" else (False, "text_sufficient")
+        if wants_pixels and (obstacle := obstacle_to_pixels(request)):
+            wants_pixels, reason = False, obstacle
+        return {"confidence": confidence, "threshold": policy.threshold, "reason": reason, "wants_pixels": wants_pixels}
+
+    def _scope(self, request: QueryRequest, owner: int) -> Scope | None:
+        session = None if request.session is None else self._store.passages.session(owner, request.session)
+        if request.session is not None and session is None:
+            request.warnings.append(f"This user has no session named {request.session!r}.")
+            return None
+        since, until = (timestamp(moment) if moment else None for moment in (request.since, request.until))
+        return Scope(owner, session, since, until, request.modalities)
+
+    def _warn_of_unread(self, request: QueryRequest, owner: int) -> None:
+        waiting, failed = self._store.queue.unread_pictures(owner)
+        if waiting:
+            request.warnings.append(f"{waiting} picture(s) or page(s) are still being read. flush() waits for them.")
+        if failed:
+            request.warnings.append(f"{failed} picture(s) or page(s) could not be read. `proctor jobs` says why.")
+
+
+def text_budget(request: QueryRequest) -> int:
+    """The budget in the tokens that Proctor counts, for a reader whose own tokenizer makes more of the same text."""
+    return int(request.budget / image_rule(request.reader).text_factor)
+
+
+def obstacle_to_pixels(request: QueryRequest) -> str | None:
+    if request.policy.mode == "never" or request.policy.max_images == 0:
+        return "policy_never"
+    return None if request.reader_sees else "reader_has_no_vision"

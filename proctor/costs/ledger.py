@@ -1,0 +1,116 @@
+"""Writing the ledger: one entry for each add, recall, ask and piece of background indexing."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any
+
+from sqlalchemy import Connection, delete, insert, select, update
+
+from proctor.costs.usage import Call, Usage
+from proctor.errors import InputError
+from proctor.storage.database import Database
+from proctor.storage.format import note_forgotten_bytes
+from proctor.storage.ledger_schema import calls, details, entries, entry_tags
+
+PICOS_PER_DOLLAR = 10**12
+READ_STEP = "read"  # a recall's estimate of what the reader will be charged
+
+
+@dataclass(frozen=True)
+class Decision:
+    """How a question was served, and what the other ways would have sent."""
+
+    tier: str
+    reason: str
+    modality: str
+    confidence: float
+    threshold: float
+    image_tokens_if_escalated: int
+    image_tokens_if_all_attached: int
+    history_tokens: int
+    picture: int | None
+
+
+@dataclass(frozen=True)
+class Entry:
+    operation: str
+    user: str | None
+    model: str
+    calls: Sequence[Call]
+    seconds: float
+    tags: Mapping[str, str] = field(default_factory=dict)
+    decision: Decision | None = None
+    question: str | None = None
+    trace: Mapping[str, Any] | None = None
+    time: float = field(default_factory=time.time)
+
+    @property
+    def usage(self) -> Usage:
+        return sum((call.usage for call in self.calls), Usage())
+
+
+class Ledger:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def record(self, entry: Entry) -> int:
+        row = {"time": entry.time, "operation": entry.operation, "user": entry.user, "model": entry.model}
+        row |= {"is_query": entry.decision is not None, "latency_ms": entry.seconds * 1000, **_columns(entry.usage)}
+        with self._database.write() as connection:
+            decided = vars(entry.decision) if entry.decision else {}
+            key: int = connection.execute(insert(entries).returning(entries.c.key), row | decided).scalar_one()
+            _insert_calls(connection, key, entry.calls)
+            if entry.tags:
+                tags = [{"entry": key, "name": name, "value": value} for name, value in entry.tags.items()]
+                connection.execute(insert(entry_tags), tags)
+            if entry.trace is not None:
+                connection.execute(insert(details), {"entry": key, "question": entry.question, "trace": entry.trace})
+        return key
+
+    def settle(self, key: int, reported: Call) -> Usage:
+        """Put a reader's reported usage in place of the estimate. Further reports, from tool steps, add to it."""
+        with self._database.write() as connection:
+            if connection.scalar(select(entries.c.key).where(entries.c.key == key).with_for_update()) is None:
+                raise InputError(f"The ledger has no entry {key}. Pass a result that this memory's recall returned.")
+            connection.execute(delete(calls).where(calls.c.entry == key, calls.c.step == READ_STEP))
+            _insert_calls(connection, key, [reported])
+            usage = sum(map(usage_of, connection.execute(select(calls).where(calls.c.entry == key))), Usage())
+            settled = update(entries).where(entries.c.key == key).values(model=reported.model, **_columns(usage))
+            connection.execute(settled)
+        return usage
+
+    def forget(self, user: str, *, identity: bool) -> None:
+        """Erase a user's questions, any of which may quote what is being forgotten. The totals stay."""
+        theirs = select(entries.c.key).where(entries.c.user == user)
+        with self._database.write() as connection:
+            asked = details.c.entry.in_(theirs) & details.c.question.is_not(None)
+            connection.execute(update(details).where(asked).values(question=None))
+            if identity:
+                connection.execute(delete(entry_tags).where(entry_tags.c.entry.in_(theirs), entry_tags.c.value == user))
+                connection.execute(update(entries).where(entries.c.user == user).values(user=None))
+            note_forgotten_bytes(connection)
+
+
+def usage_of(row: Any) -> Usage:
+    usd = None if row.picos is None else dollars(row.picos)
+    return Usage(row.text_tokens, row.image_tokens, row.cached_tokens, row.output_tokens, usd, bool(row.estimated))
+
+
+def dollars(picos: int) -> Decimal:
+    return Decimal(picos) / PICOS_PER_DOLLAR
+
+
+def _columns(usage: Usage) -> dict[str, Any]:
+    values = vars(usage).copy()
+    usd = values.pop("usd")
+    return {**values, "picos": None if usd is None else round(usd * PICOS_PER_DOLLAR)}
+
+
+def _insert_calls(connection: Connection, key: int, made: Sequence[Call]) -> None:
+    if made:
+        rows = [
+            {"entry": key, "step": c.step, "model": c.model, "seconds": c.seconds, **_columns(c.usage)} for c in made
+        ]
+        connection.execute(insert(calls), rows)

@@ -1,0 +1,75 @@
+"""What `add`, `recall` and `ask` return."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from langchain_core.messages import HumanMessage
+
+from proctor.costs.usage import Usage
+from proctor.models.chat import Picture
+from proctor.storage.records import Kind
+
+
+@dataclass(frozen=True)
+class Added:
+    id: str
+    usage: Usage
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One passage of `Recall.text`."""
+
+    turn: str | None  # the id given to `add`; None for what spans several turns
+    kind: Kind
+    name: str | None
+    page: int | None
+    text: str
+    score: float
+    at: datetime
+    source: int  # the number of the heading that it stands under, by which an answer cites it
+
+
+@dataclass(frozen=True)
+class AttachedImage:
+    """A picture or page, sized for the reader."""
+
+    turn: str | None
+    kind: Kind
+    name: str
+    page: int | None
+    data: bytes = field(repr=False)
+    mime: str
+    size: tuple[int, int]
+
+    def to_picture(self) -> Picture:
+        return Picture(self.data, self.mime, self.size)
+
+
+@dataclass(frozen=True)
+class Recall:
+    id: int  # its entry in the ledger
+    text: str
+    evidence: list[Evidence]
+    images: list[AttachedImage]
+    escalated: bool
+    reason: str
+    confidence: float
+    usage: Usage
+    warnings: list[str]
+
+    def to_message(self) -> HumanMessage:
+        """The text and the images, as a message that any LangChain chat model takes."""
+        blocks: list[Any] = [{"type": "text", "text": self.text or "Nothing relevant is remembered."}]
+        return HumanMessage(content=blocks + [image.to_picture().block() for image in self.images])
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str
+    answered: bool  # False when memory does not hold the answer
+    citations: list[Evidence]
+    recall: Recall
+    usage: Usage

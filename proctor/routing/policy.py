@@ -1,0 +1,58 @@
+"""When Proctor may pay for pixels, and how much."""
+
+from dataclasses import dataclass
+from decimal import Decimal, InvalidOperation
+from typing import Literal, get_args
+
+from proctor.errors import InputError
+
+Mode = Literal["cascade", "never", "always"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Policy:
+    """
+    Args:
+        mode: "cascade" attaches pictures when text falls short; "never" and "always" skip that judgement.
+        threshold: Escalate when confidence in the text is below this.
+        max_images: The most pictures and pages attached to one question.
+        max_image_side: The longest side, in pixels, of what is attached.
+        max_usd_per_question: Attach nothing that would take a question's estimated cost past this.
+    """
+
+    mode: Mode = "cascade"
+    threshold: float = 0.5
+    max_images: int = 3
+    max_image_side: int = 1024
+    max_usd_per_question: Decimal | float | str | None = None
+
+    def __post_init__(self) -> None:
+        _require(self.mode in get_args(Mode), "mode", self.mode, '"cascade", "never" or "always"')
+        _require(_within(self.threshold, 0, 1), "threshold", self.threshold, "a number from 0 to 1")
+        _require(_whole(self.max_images, 0, 20), "max_images", self.max_images, "a whole number from 0 to 20")
+        _require(_whole(self.max_image_side, 64, 2000), "max_image_side", self.max_image_side, "from 64 to 2000")
+        object.__setattr__(self, "max_usd_per_question", _dollars("max_usd_per_question", self.max_usd_per_question))
+
+
+def _require(holds: bool, name: str, value: object, wanted: str) -> None:
+    if not holds:
+        raise InputError(f"Policy's {name} is {value!r}. It must be {wanted}.")
+
+
+def _within(value: object, low: float, high: float) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and low <= value <= high
+
+
+def _whole(value: object, low: int, high: int) -> bool:
+    return isinstance(value, int) and _within(value, low, high)
+
+
+def _dollars(name: str, value: object) -> Decimal | None:
+    if value is None:
+        return None
+    try:
+        amount = Decimal(str(value))
+    except InvalidOperation:
+        amount = Decimal("NaN")
+    _require(amount.is_finite() and amount >= 0, name, value, "an amount of dollars, such as 0.01")
+    return amount

@@ -1,0 +1,80 @@
+"""An embedder tied to a store, which refuses to mix one model's vectors with another's."""
+
+import shlex
+import time
+import uuid
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from proctor.costs.prices import PriceList
+from proctor.costs.tokens import count_tokens
+from proctor.costs.usage import Call
+from proctor.errors import StoreError
+from proctor.models.embedders import Embedder, LocalEmbedder
+from proctor.storage.records import NewPassage, Vector
+from proctor.storage.store import Store
+
+_PROBE = "A red bicycle stood by the bakery on 24 May."
+_SAME_MODEL = 0.98  # providers' vectors vary a little from call to call
+_BATCH = 256
+
+
+class BoundEmbedder:
+    """Two models may share a name and a size, so the store also keeps one's vector for a fixed sentence."""
+
+    def __init__(self, embedder: Embedder, store: Store, prices: PriceList) -> None:
+        self._embedder, self._store, self._prices = embedder, store, prices
+        self._verified = False
+        stored = store.setting("embedder")
+        if stored is not None and stored["name"] != embedder.name:
+            raise self._mismatch(stored)
+        if stored is not None and not isinstance(embedder, LocalEmbedder):  # a local model loads on first use
+            self._verify()
+
+    def fill(self, passages: Sequence[NewPassage]) -> list[Call]:
+        """Give each passage its vector. Returns the calls that cost money."""
+        self._verify()
+        started, texts = time.perf_counter(), [passage.searchable for passage in passages]
+        for start in range(0, len(texts), _BATCH):
+            vectors = self._embedder.embed_passages(texts[start : start + _BATCH])
+            for passage, vector in zip(passages[start : start + _BATCH], vectors, strict=True):
+                passage.vector = vector
+        return self._bill(texts, started)
+
+    def query(self, text: str) -> tuple[Vector, list[Call]]:
+        self._verify()
+        started = time.perf_counter()
+        return self._embedder.embed_query(text), self._bill([text], started)
+
+    def _bill(self, texts: Sequence[str], started: float) -> list[Call]:
+        model = self._embedder.billed_as
+        if model is None or not texts:
+            return []
+        usage = self._prices.estimate(model, text_tokens=sum(map(count_tokens, texts)))
+        return [Call("embed", model, usage, time.perf_counter() - started)]
+
+    def _verify(self) -> None:
+        if self._verified:
+            return
+        mine = identity_of(self._embedder)
+        stored = self._store.setting("embedder") or self._store.settle("embedder", mine)
+        same_shape = stored["name"] == mine["name"] and len(stored["probe"]) == len(mine["probe"])
+        if not same_shape or not (
+            stored["probe"] == mine["probe"] or np.dot(stored["probe"], mine["probe"]) > _SAME_MODEL
+        ):
+            raise self._mismatch(stored)
+        self._verified = True
+
+    def _mismatch(self, stored: dict[str, Any]) -> StoreError:
+        name = self._embedder.name
+        other = f"another {name}, which gives different vectors" if name == stored["name"] else name
+        return StoreError(
+            f"This memory was embedded with {stored['name']}, but was opened with {other}. Open it with the first, "
+            f"or re-embed it: proctor reindex --path {shlex.quote(str(self._store.folder))} --embedder NAME"
+        )
+
+
+def identity_of(embedder: Embedder) -> dict[str, Any]:
+    return {"id": uuid.uuid4().hex, "name": embedder.name, "probe": embedder.embed_passages([_PROBE])[0].tolist()}

@@ -1,0 +1,141 @@
+"""The reads that answer a question. Every one is tied to an owner."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import ColumnElement, and_, or_, select
+
+from proctor.ingest.names import NameMention
+from proctor.storage import schema
+from proctor.storage.codec import unpack_terms, unpack_vector
+from proctor.storage.database import Database, batches
+from proctor.storage.records import Owner, Passage
+
+_passages, _turns, _files, _pictures = schema.passages.c, schema.turns.c, schema.files.c, schema.pictures.c
+_SIBLINGS = 12  # of a very long message or page, only the opening passages stand for the whole
+_COLUMNS = (
+    *(_passages.key, _passages.kind, _passages.tags, _passages.text, _passages.speaker, _passages.at),
+    *(_passages.first_day, _passages.last_day, _passages.ordinal, _passages.vector, _passages.terms),
+    *(_passages.session, _passages.turn, _turns.id.label("turn_id"), _turns.position, _passages.file, _files.name),
+    *(_passages.picture, _pictures.page, _pictures.fidelity, _pictures.width, _pictures.height),
+)
+_NAMES = [str(column.name) for column in _COLUMNS]
+_ROWS = (
+    select(*_COLUMNS)
+    .select_from(schema.passages)
+    .outerjoin(schema.turns, _turns.key == _passages.turn)
+    .outerjoin(schema.files, _files.key == _passages.file)
+    .outerjoin(schema.pictures, _pictures.key == _passages.picture)
+)
+
+
+@dataclass(frozen=True)
+class NamedFile:
+    key: int
+    name: str
+    exact: bool  # the question gave its extension too
+
+
+class Passages:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def owner(self, user: str) -> Owner | None:
+        return self._owner(schema.owners.c.name == user)
+
+    def owner_by_key(self, key: int) -> Owner | None:
+        return self._owner(schema.owners.c.key == key)
+
+    def owners(self) -> list[Owner]:
+        with self._database.read() as connection:
+            rows = connection.execute(select(schema.owners).where(schema.owners.c.name.is_not(None)))
+            return [Owner(*row) for row in rows]
+
+    def version(self, owner: int) -> int:
+        with self._database.read() as connection:
+            return connection.scalar(select(schema.owners.c.version).where(schema.owners.c.key == owner)) or 0
+
+    def session(self, owner: int, name: str) -> int | None:
+        sessions = schema.sessions.c
+        query = select(sessions.key).where(sessions.owner == owner, sessions.name == name, sessions.named)
+        with self._database.read() as connection:
+            key: int | None = connection.scalar(query)
+        return key
+
+    def frequencies(self, owner: int, term_ids: Sequence[int]) -> dict[int, int]:
+        terms = schema.terms.c
+        query = select(terms.term, terms.passages).where(terms.owner == owner)
+        with self._database.read() as connection:
+            rows = (row for some in batches(term_ids) for row in connection.execute(query.where(terms.term.in_(some))))
+            return {row.term: row.passages for row in rows}
+
+    def by_key(self, owner: int, keys: Sequence[int]) -> list[Passage]:
+        return self._select(owner, _passages.key.in_(keys)) if keys else []
+
+    def of_pictures(self, owner: int, pictures: Collection[int], most: int = _SIBLINGS) -> list[Passage]:
+        return self._select(owner, _passages.picture.in_(pictures), _passages.ordinal < most) if pictures else []
+
+    def around(self, owner: int, seeds: Sequence[Passage], reach: int) -> list[Passage]:
+        """The rest of each seed's page or turn, the turn's pictures, and the turns within `reach` of it."""
+        spots: dict[int, set[int]] = {}
+        for seed in seeds:
+            if seed.position is not None:
+                near = reach if seed.kind == "dialogue" else 0
+                spots.setdefault(seed.session, set()).update(range(seed.position - near, seed.position + near + 1))
+        if not spots:
+            return []
+        nearby = or_(*(and_(_turns.session == key, _turns.position.in_(spot)) for key, spot in spots.items()))
+        with self._database.read() as connection:
+            turns = connection.scalars(select(_turns.key).where(nearby)).all()
+        spoken = _passages.turn.in_(turns), _passages.kind.in_(["dialogue", "image", "chart"])
+        pages = {seed.picture for seed in seeds if seed.picture and seed.kind == "page"}
+        return self._select(owner, *spoken, _passages.ordinal < _SIBLINGS) + self.of_pictures(owner, pages)
+
+    def named_files(self, owner: int, mentions: Sequence[NameMention]) -> list[NamedFile]:
+        query = select(_files.key, _files.name, _files.handle).where(_files.owner == owner)
+        query = query.where(_files.handle.in_({mention.handle for mention in mentions})).order_by(_files.key.desc())
+        with self._database.read() as connection:
+            rows = connection.execute(query.limit(50)).all() if mentions else []
+        written = {(mention.handle, mention.extension) for mention in mentions if mention.extension}
+        exact = {row.key: (row.handle, "." + row.name.rpartition(".")[2].casefold()) in written for row in rows}
+        settled = {row.handle for row in rows if exact[row.key]}  # "q3.pdf" does not also mean "q3.png"
+        return [
+            NamedFile(row.key, row.name, exact[row.key]) for row in rows if exact[row.key] or row.handle not in settled
+        ]
+
+    def numbered_pages(self, owner: int, files: Collection[int], numbers: Collection[int]) -> list[int]:
+        """The pages that a person could mean: by place in the file, or by printed number. -1 is the last page."""
+        pages = select(_pictures.key).where(_pictures.owner == owner, _pictures.page.is_not(None))
+        meant = _pictures.page.in_(numbers) | _pictures.label.in_([str(number) for number in numbers])
+        with self._database.read() as connection:
+            keys = list(connection.scalars(pages.where(_pictures.file.in_(files), meant)))
+            for file in files if -1 in numbers else ():
+                keys += connection.scalars(pages.where(_pictures.file == file).order_by(_pictures.page.desc()).limit(1))
+        return keys
+
+    def _owner(self, which: ColumnElement[bool]) -> Owner | None:
+        with self._database.read() as connection:
+            row = connection.execute(select(schema.owners).where(which)).first()
+        return None if row is None or row.name is None else Owner(*row)
+
+    def _select(self, owner: int, *conditions: ColumnElement[bool]) -> list[Passage]:
+        # "+ 0" keeps SQLite from walking all of the owner's rows when the other conditions name a few.
+        with self._database.read() as connection:
+            return [_passage(row) for row in connection.execute(_ROWS.where(_passages.owner + 0 == owner, *conditions))]
+
+
+def _passage(row: Sequence[Any]) -> Passage:
+    values = dict(zip(_NAMES, row, strict=True))  # far quicker than a Row's attributes, on a hot path
+    width, height = values.pop("width"), values.pop("height")
+    values.update(
+        tags=frozenset(values["tags"].split()),
+        at=datetime.fromisoformat(values["at"]),
+        days=(values.pop("first_day"), values.pop("last_day")),
+        vector=unpack_vector(values["vector"]),
+        terms=unpack_terms(values["terms"]),
+        fidelity=values["fidelity"] if width else 1.0,
+        size=(width, height) if width else None,
+    )
+    return Passage(**values)

@@ -1,0 +1,117 @@
+"""Pictures and pages: their surrogates and visual vectors, which fill in after `add` returns."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import exists, select, update
+
+from proctor.storage import queue, schema
+from proctor.storage.change import Change, Place
+from proctor.storage.codec import pack_matrix, unpack_matrix
+from proctor.storage.database import Database, upsert
+from proctor.storage.records import Kind, NewPassage, StoredPicture, Vector
+
+_pictures, _files, _turns, _passages = schema.pictures.c, schema.files.c, schema.turns.c, schema.passages.c
+
+
+class Pictures:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def get(self, owner: int, keys: Collection[int]) -> dict[int, StoredPicture]:
+        own = [_pictures[name] for name in ("key", "kind", "page", "width", "height", "surrogate", "encoder", "align")]
+        query = (
+            select(*own, _files.name, _files.digest, _files.caption, _turns.session, _turns.id, _turns.at)
+            .join(schema.files, _files.key == _pictures.file)
+            .join(schema.turns, _turns.key == _files.turn)
+            .where(_pictures.owner + 0 == owner, _pictures.key.in_(keys))
+        )
+        with self._database.read() as connection:
+            return {row.key: _stored(owner, row) for row in connection.execute(query)}
+
+    def any_for(self, owner: int) -> bool:
+        with self._database.read() as connection:
+            return bool(connection.scalar(select(exists().where(_pictures.owner == owner))))
+
+    def with_digest(self, owner: int, digest: str) -> list[int]:
+        query = select(_pictures.key).join(schema.files).where(_files.owner + 0 == owner, _files.digest == digest)
+        with self._database.read() as connection:
+            return list(connection.scalars(query))
+
+    def vectors(self, keys: Collection[int], encoder: str) -> dict[int, Vector]:
+        query = select(_pictures.key, _pictures.vectors).where(_pictures.key.in_(keys), _pictures.encoder == encoder)
+        with self._database.read() as connection:
+            return {key: unpack_matrix(data) for key, data in connection.execute(query)}
+
+    def describe(
+        self,
+        job: queue.Job,
+        kind: Kind,
+        fidelity: float,
+        surrogate: dict[str, Any],
+        passages: Sequence[NewPassage],
+        then: Sequence[str] = (),
+    ) -> None:
+        """Swap in a fuller surrogate and queue what follows. Does nothing if the picture was forgotten meanwhile."""
+        with self._database.write() as connection:
+            change = Change(connection, job.owner)
+            whereabouts = select(_passages.turn, _passages.file, _passages.at).where(_passages.picture == job.picture)
+            old = connection.execute(whereabouts.limit(1)).first()
+            if old is None:
+                return
+            fuller = update(schema.pictures).values(kind=kind, fidelity=fidelity, surrogate=surrogate)
+            connection.execute(fuller.where(_pictures.key == job.picture))
+            change.remove_passages(_passages.picture == job.picture)
+            place = Place(job.session, datetime.fromisoformat(old.at), old.turn, old.file, job.picture)
+            change.add_passages(passages, place)
+            queue.enqueue(change, then, job.session, job.picture, job.asked_at)
+
+    def set_vectors(self, picture: StoredPicture, encoder: str, vectors: Vector, align: float = 1.0) -> None:
+        with self._database.write() as connection:
+            change = Change(connection, picture.owner)
+            encoded = update(schema.pictures).values(encoder=encoder, vectors=pack_matrix(vectors), align=align)
+            connection.execute(encoded.where(_pictures.key == picture.key))
+            # In the index they ride on the picture's first passage, so that one has to be sent again.
+            lead = update(schema.passages).where(_passages.picture == picture.key, _passages.ordinal == 0)
+            connection.execute(lead.values(version=change.version))
+
+
+class OutputCache:
+    """What models made of a file, by its content. An entry lives as long as the file's blob."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def get(self, digest: str, task: str) -> bytes | None:
+        outputs = schema.model_outputs.c
+        with self._database.read() as connection:
+            query = select(outputs.value).where(outputs.digest == digest, outputs.task == task)
+            value: bytes | None = connection.scalar(query)
+        return value
+
+    def put(self, digest: str, task: str, value: bytes) -> None:
+        blob = select(schema.blobs.c.digest).where(schema.blobs.c.digest == digest).with_for_update(read=True)
+        with self._database.write() as connection:
+            if connection.scalar(blob):  # else it was forgotten while the model ran
+                statement = upsert(connection, schema.model_outputs).on_conflict_do_nothing()
+                connection.execute(statement, {"digest": digest, "task": task, "value": value})
+
+
+def _stored(owner: int, row: Any) -> StoredPicture:
+    return StoredPicture(
+        key=row.key,
+        owner=owner,
+        session=row.session,
+        turn_id=row.id,
+        at=datetime.fromisoformat(row.at),
+        kind=row.kind,
+        name=row.name,
+        digest=row.digest,
+        caption=row.caption,
+        page=row.page,
+        size=(row.width, row.height),
+        surrogate=row.surrogate,
+        encoder=row.encoder,
+        align=row.align,
+    )

@@ -1,0 +1,164 @@
+"""Slow work, queued in the catalog so that it survives a restart. Jobs are leased: a dead worker's are taken over."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, case, delete, func, select, true, update
+
+from proctor.storage import schema
+from proctor.storage.change import Change
+from proctor.storage.database import Database, upsert
+
+LEASE_SECONDS = 20.0
+MOST_ATTEMPTS = 4
+
+
+@dataclass(frozen=True)
+class JobKind:
+    priority: int  # lower runs first: whatever adds searchable words
+    batch: int = 1
+    delay: float = 0.0  # lets a burst of turns share one run
+
+
+KINDS = {
+    "read": JobKind(priority=1),
+    "caption": JobKind(priority=2),
+    "summarise": JobKind(priority=3, delay=5.0),
+    "encode": JobKind(priority=4, batch=8),
+}
+
+
+@dataclass(frozen=True)
+class Job:
+    key: int
+    kind: str
+    owner: int
+    session: int
+    picture: int | None
+    requests: int
+    attempts: int
+    asked_at: float
+
+
+@dataclass(frozen=True)
+class JobStatus:
+    """Indexing work that has not finished."""
+
+    kind: str
+    user: str
+    name: str  # the file or the session
+    page: int | None
+    failed: bool
+    error: str | None
+
+    def __str__(self) -> str:
+        page = f" page {self.page}" if self.page else ""
+        return f"{self.kind} {self.name}{page}: {self.error or 'waiting'}"
+
+
+def enqueue(
+    change: Change, kinds: Sequence[str], session: int, picture: int | None = None, asked_at: float | None = None
+) -> None:
+    now, jobs = time.time(), schema.jobs.c
+    for kind in kinds:
+        row = {"owner": change.owner, "session": session, "picture": picture, "kind": kind}
+        row |= {"subject": picture or session, "priority": KINDS[kind].priority}
+        again = {
+            "requests": jobs.requests + 1,
+            "failed": False,
+            "attempts": case((jobs.failed, 0), else_=jobs.attempts),
+        }
+        statement = upsert(change.connection, schema.jobs).on_conflict_do_update(
+            index_elements=["kind", "subject"], set_=again
+        )
+        change.connection.execute(statement, {**row, "asked_at": asked_at or now, "due": now + KINDS[kind].delay})
+
+
+class Queue:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def claim(self, worker: str, *, hurry: bool = False) -> list[Job]:
+        """Lease the next jobs, all of one kind and user. `hurry` skips the delay of jobs that have not yet run."""
+        now, jobs = time.time(), schema.jobs.c
+        due = (jobs.due <= now) | (jobs.attempts == 0) if hurry else jobs.due <= now
+        ready = select(schema.jobs).where(~jobs.failed, jobs.leased_until < now, due).order_by(jobs.priority, jobs.key)
+        with self._database.read() as connection:  # an idle worker takes no write lock
+            if connection.execute(ready.limit(1)).first() is None:
+                return []
+        with self._database.write() as connection:
+            rows = connection.execute(ready.limit(8).with_for_update(skip_locked=True)).all()
+            if not rows:
+                return []
+            first = rows[0]
+            alike = [row for row in rows if (row.kind, row.owner, row.attempts) == (first.kind, first.owner, 0)]
+            rows = alike[: KINDS[first.kind].batch] or [first]  # a retry runs alone, so one bad file fails alone
+            lease = {"worker": worker, "leased_until": now + LEASE_SECONDS, "attempts": jobs.attempts + 1}
+            connection.execute(update(schema.jobs).where(jobs.key.in_([row.key for row in rows])).values(lease))
+        return [
+            Job(row.key, row.kind, row.owner, row.session, row.picture, row.requests, row.attempts + 1, row.asked_at)
+            for row in rows
+        ]
+
+    def renew(self, worker: str) -> None:
+        self._update(schema.jobs.c.worker == worker, leased_until=time.time() + LEASE_SECONDS)
+
+    def release(self, worker: str) -> None:
+        """Hand back a stopping worker's jobs, at no cost to their attempts."""
+        self._update(schema.jobs.c.worker == worker, **_FREE, attempts=schema.jobs.c.attempts - 1)
+
+    def finish(self, done: Sequence[Job]) -> None:
+        jobs = schema.jobs.c
+        with self._database.write() as connection:
+            for job in done:
+                connection.execute(delete(schema.jobs).where(jobs.key == job.key, jobs.requests == job.requests))
+                now = time.time()  # one that was asked for again as it ran stays, as new work
+                anew = {**_FREE, "attempts": 0, "asked_at": now, "due": now + KINDS[job.kind].delay}
+                connection.execute(update(schema.jobs).where(jobs.key == job.key).values(anew))
+
+    def fail(self, job: Job, error: str) -> bool:
+        """Note a failure. Returns whether the job is now set aside."""
+        failed = job.attempts >= MOST_ATTEMPTS
+        due = time.time() + 0.25 * 3 ** (job.attempts - 1)
+        self._update(schema.jobs.c.key == job.key, **_FREE, error=error, failed=failed, due=due)
+        return failed
+
+    def retry_failed(self) -> None:
+        self._update(schema.jobs.c.failed, failed=False, attempts=0, asked_at=time.time())
+
+    def waiting(self, asked_before: float | None = None) -> int:
+        jobs = schema.jobs.c
+        in_time = true() if asked_before is None else jobs.asked_at <= asked_before
+        with self._database.read() as connection:
+            return connection.scalar(select(func.count()).select_from(schema.jobs).where(~jobs.failed, in_time)) or 0
+
+    def unfinished(self, user: str | None = None, *, failed_only: bool = False) -> list[JobStatus]:
+        jobs, owners = schema.jobs.c, schema.owners.c
+        name = func.coalesce(schema.files.c.name, schema.sessions.c.name)
+        query = (
+            select(jobs.kind, owners.name, name, schema.pictures.c.page, jobs.failed, jobs.error)
+            .join(schema.owners, owners.key == jobs.owner)
+            .join(schema.sessions, schema.sessions.c.key == jobs.session)
+            .outerjoin(schema.pictures, schema.pictures.c.key == jobs.picture)
+            .outerjoin(schema.files, schema.files.c.key == schema.pictures.c.file)
+            .where(true() if user is None else owners.name == user, jobs.failed if failed_only else true())
+            .order_by(jobs.failed.desc(), jobs.key)
+        )
+        with self._database.read() as connection:
+            return [JobStatus(*row) for row in connection.execute(query)]
+
+    def unread_pictures(self, owner: int) -> tuple[int, int]:
+        """How many of a user's pictures and pages still wait for their text, and how many failed to get it."""
+        jobs = schema.jobs.c
+        query = select(jobs.failed, func.count()).where(jobs.owner == owner, jobs.kind.in_(["read", "caption"]))
+        with self._database.read() as connection:
+            counts = {bool(failed): count for failed, count in connection.execute(query.group_by(jobs.failed))}
+        return counts.get(False, 0), counts.get(True, 0)
+
+    def _update(self, which: ColumnElement[bool], **values: object) -> None:
+        with self._database.write() as connection:
+            connection.execute(update(schema.jobs).where(which).values(values))
+
+
+_FREE = {"worker": None, "leased_until": 0.0}

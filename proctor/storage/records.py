@@ -1,0 +1,156 @@
+"""What goes into the catalog and what comes out of it."""
+
+import hashlib
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from proctor.ingest.terms import TermCounts
+
+Kind = Literal["dialogue", "image", "chart", "page", "summary", "note"]
+Vector = NDArray[np.float32]
+
+
+def content_digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def searchable(context: str, text: str) -> str:
+    return f"{context}\n{text}" if context else text
+
+
+def timestamp(at: datetime) -> float:
+    """A time without a zone counts as UTC, so that a store reads the same on every machine."""
+    return (at if at.tzinfo else at.replace(tzinfo=UTC)).timestamp()
+
+
+@dataclass
+class NewPassage:
+    kind: Kind
+    text: str
+    tags: tuple[str, ...]
+    context: str = ""  # searched with the text, but not shown: a title, a heading
+    speaker: str | None = None
+    days: tuple[int, int] | None = None  # the span of dates that it speaks of
+    vector: Vector = field(default_factory=lambda: np.empty(0, dtype=np.float32))
+
+    @property
+    def searchable(self) -> str:
+        return searchable(self.context, self.text)
+
+
+@dataclass
+class NewPicture:
+    """An image, or one page of a PDF."""
+
+    kind: Kind
+    size: tuple[int, int]
+    fidelity: float
+    surrogate: dict[str, Any]
+    passages: list[NewPassage]
+    jobs: list[str]
+    page: int | None = None
+    label: str | None = None
+
+
+@dataclass
+class NewFile:
+    name: str
+    data: bytes = field(repr=False)
+    digest: str
+    mime: str
+    caption: str | None
+    pictures: list[NewPicture] = field(default_factory=list)
+    passages: list[NewPassage] = field(default_factory=list)
+
+
+@dataclass
+class NewTurn:
+    user: str
+    id: str
+    session: str | None
+    at: datetime
+    fingerprint: str
+    messages: list[dict[str, Any]]
+    tokens: int
+    passages: list[NewPassage]
+    files: list[NewFile]
+
+    def all_passages(self) -> list[NewPassage]:
+        of_files = [passage for file in self.files for passage in file.passages]
+        of_pictures = [passage for file in self.files for picture in file.pictures for passage in picture.passages]
+        return [*self.passages, *of_files, *of_pictures]
+
+
+@dataclass(frozen=True)
+class Owner:
+    key: int
+    name: str
+    version: int
+    passages: int
+    history_tokens: int
+
+
+@dataclass(slots=True, eq=False)
+class Passage:
+    key: int
+    kind: Kind
+    tags: frozenset[str]
+    text: str
+    speaker: str | None
+    at: datetime
+    days: tuple[int, int]
+    ordinal: int
+    vector: Vector
+    terms: TermCounts
+    session: int
+    turn: int | None
+    turn_id: str | None
+    position: int | None
+    file: int | None
+    name: str | None
+    picture: int | None
+    page: int | None
+    fidelity: float
+    size: tuple[int, int] | None
+
+
+@dataclass(frozen=True)
+class StoredPicture:
+    key: int
+    owner: int
+    session: int
+    turn_id: str
+    at: datetime
+    kind: Kind
+    name: str
+    digest: str
+    caption: str | None
+    page: int | None
+    size: tuple[int, int]
+    surrogate: dict[str, Any]
+    encoder: str | None
+    align: float
+
+
+@dataclass(frozen=True)
+class StoredFile:
+    name: str
+    mime: str
+    caption: str | None
+    pages: int
+    description: str
+
+
+@dataclass(frozen=True)
+class StoredTurn:
+    """One `add`, as the store holds it."""
+
+    id: str
+    session: str | None
+    at: datetime
+    text: str
+    files: tuple[StoredFile, ...]

@@ -1,0 +1,67 @@
+"""Rebuilding the index, and moving a store to another embedder."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from typing import BinaryIO
+
+from sqlalchemy import Connection, bindparam, select, update
+
+from proctor.models.embedders import Embedder
+from proctor.storage import schema
+from proctor.storage.bound_embedder import identity_of
+from proctor.storage.codec import pack_vector
+from proctor.storage.database import batches
+from proctor.storage.format import write_setting
+from proctor.storage.records import searchable
+from proctor.storage.store import Store
+
+_passages = schema.passages.c
+_BATCH = 256
+
+
+def rebuild_index(store: Store) -> int:
+    """Fill the index anew from the catalog. Runs no model. Returns how many passages it holds."""
+    if store.setting("embedder") is None:
+        return 0
+    store.index.clear()
+    return sum(store.index.count(owner) for owner in store.passages.owners())
+
+
+def reembed(store: Store, embedder: Embedder, progress: Callable[[int], None] | None = None) -> int:
+    """Swap every text vector for this embedder's. They are staged first, so a failure leaves the old ones in use."""
+    identity = identity_of(embedder)
+    width = 4 * len(identity["probe"])
+    with tempfile.TemporaryFile(dir=store.folder) as staged:
+        with store.database.read() as connection:
+            keys = _stage(connection, embedder, staged, set(), progress)
+        with store.database.write() as connection:
+            keys += _stage(connection, embedder, staged, set(keys), None)  # whatever was added meanwhile
+            staged.seek(0)
+            swap = update(schema.passages).where(_passages.key == bindparam("passage")).values(vector=bindparam("new"))
+            for some in batches(keys):
+                connection.execute(swap, [{"passage": key, "new": staged.read(width)} for key in some])
+            write_setting(connection, "embedder", identity)
+    store.index.close()  # it reopens under the new embedder's identity and width
+    return rebuild_index(store)
+
+
+def _stage(
+    connection: Connection, embedder: Embedder, staged: BinaryIO, done: set[int], progress: Callable[[int], None] | None
+) -> list[int]:
+    wanted = [key for key in connection.scalars(select(_passages.key)) if key not in done]
+    keys: list[int] = []
+    for texts in _texts(connection, wanted):
+        staged.write(pack_vector(embedder.embed_passages(list(texts.values()))))
+        keys += texts
+        if progress:
+            progress(len(wanted) - len(keys))
+    return keys
+
+
+def _texts(connection: Connection, keys: list[int]) -> Iterator[dict[int, str]]:
+    for some in batches(keys, _BATCH):
+        rows = connection.execute(
+            select(_passages.key, _passages.context, _passages.text).where(_passages.key.in_(some))
+        )
+        if texts := {key: searchable(context, text) for key, context, text in rows}:
+            yield texts
