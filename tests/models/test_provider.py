@@ -10,15 +10,9 @@ from pydantic import SecretStr
 from proctor.costs.prices import Price, PriceList
 from proctor.errors import ModelError
 from proctor.models.chat import ChatClient, Picture
-from tests.servers import Server, openai_server  # noqa: F401
+from tests.servers import Server
 
 pytestmark = pytest.mark.models
-
-
-@pytest.fixture
-def server(request: pytest.FixtureRequest) -> Server:
-    running: Server = request.getfixturevalue("openai_server")
-    return running
 
 
 def connect(base_url: str, model: str) -> ChatClient:
@@ -26,24 +20,26 @@ def connect(base_url: str, model: str) -> ChatClient:
     return ChatClient(chat, PriceList({model: Price(1, 2)}))
 
 
-def test_text_is_answered_and_priced_as_reported(server: Server) -> None:
-    reply = connect(*server).complete("answer", ["What is the capital of France?"])
+def test_text_is_answered_and_priced_as_reported(openai_server: Server) -> None:
+    reply = connect(*openai_server).complete("answer", ["What is the capital of France?"])
     usage = reply.call.usage
     assert "Paris" in reply.text
-    assert (reply.call.model, usage.estimated, usage.image_tokens) == (f"openai:{server.model}", False, 0)
+    assert (reply.call.model, usage.estimated, usage.image_tokens) == (f"openai:{openai_server.model}", False, 0)
     assert usage.usd is not None
     assert usage.usd * 1_000_000 == usage.input_tokens + 2 * usage.output_tokens
 
 
-def test_a_picture_reaches_the_model_and_costs_what_the_formula_says(server: Server) -> None:
+def test_a_picture_reaches_the_model_and_costs_what_the_formula_says(openai_server: Server) -> None:
     size, png = (400, 80), io.BytesIO()  # a strip is one row of tiles, which keeps this quick
     Image.new("RGB", size, "red").save(png, "PNG")
-    reply = connect(*server).complete("answer", [Picture(png.getvalue(), "image/png", size), "What color is this?"])
+    reply = connect(*openai_server).complete(
+        "answer", [Picture(png.getvalue(), "image/png", size), "What color is this?"]
+    )
     assert "red" in reply.text.lower()
     assert reply.call.usage.image_tokens == 332
     assert 5 < reply.call.usage.text_tokens < 25
 
 
-def test_a_refusal_is_a_model_error(server: Server) -> None:
+def test_a_refusal_is_a_model_error(openai_server: Server) -> None:
     with pytest.raises(ModelError, match="404"):
-        connect(f"{server.base_url}/missing", server.model).complete("answer", ["Hello"])
+        connect(f"{openai_server.base_url}/missing", openai_server.model).complete("answer", ["Hello"])

@@ -1,0 +1,63 @@
+"""Memories on real stores, with fake models that load no torch."""
+
+from contextlib import ExitStack
+
+import pytest
+
+from proctor import Memory
+from tests.fakes import LOCAL_CAPTIONER, ColourEncoder, SampleOcr, ScriptedChat, WordEmbeddings, caption_by_colour
+from tests.servers import openai_server
+
+__all__ = ["openai_server"]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Where `open_memory` keeps its memory."""
+    return tmp_path / "memory"
+
+
+@pytest.fixture
+def embedder():
+    return WordEmbeddings()
+
+
+@pytest.fixture
+def vision():
+    """Named as the default captioner, so that it is free and leaves charts and print to OCR."""
+    return ScriptedChat(caption_by_colour, model_name=LOCAL_CAPTIONER)
+
+
+@pytest.fixture
+def encoder(monkeypatch):
+    """The visual encoder of every memory that the test opens."""
+    fake = ColourEncoder()
+    monkeypatch.setattr("proctor_graphs.memory.SiglipEncoder", lambda: fake)
+    return fake
+
+
+@pytest.fixture
+def ocr(monkeypatch):
+    """The OCR of every memory that the test opens."""
+    fake = SampleOcr()
+    monkeypatch.setattr("proctor_graphs.memory.RapidOcr", lambda: fake)
+    return fake
+
+
+@pytest.fixture
+def open_memory(folder, embedder, vision, encoder, ocr):
+    """Takes `Memory`'s arguments. Pictures are read on `flush` only, unless `background=True` is passed."""
+    with ExitStack() as closing:
+
+        def opened(path=folder, **options):
+            defaults = {"embedder": embedder, "vision": vision, "reader": ScriptedChat(), "background": False}
+            memory = Memory(path, **defaults | options)
+            closing.callback(memory.close, wait=False)
+            return memory
+
+        yield opened
+
+
+@pytest.fixture
+def memory(open_memory):
+    return open_memory()
