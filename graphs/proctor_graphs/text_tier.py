@@ -3,6 +3,7 @@
 from proctor.costs.images import image_rule
 from proctor.errors import ModelError
 from proctor.routing.bias import CueDetector, UnusableReplyError
+from proctor.routing.calibration import threshold_for
 from proctor.routing.confidence import judge_evidence
 from proctor.routing.mentions import find_mentions
 from proctor.routing.packing import pack
@@ -67,12 +68,13 @@ class TextTier:
         confidence, reason = (
             (0.0, "question_image") if request.question.images else (verdict.confidence, verdict.reason)
         )
-        wants_pixels = confidence < policy.threshold
+        threshold = threshold_for(policy, self._store.database)
+        wants_pixels = confidence < threshold
         if not wants_pixels:
             wants_pixels, reason = (True, "policy_always") if policy.mode == "always" else (False, "text_sufficient")
         if wants_pixels and (obstacle := obstacle_to_pixels(request)):
             wants_pixels, reason = False, obstacle
-        return {"confidence": confidence, "threshold": policy.threshold, "reason": reason, "wants_pixels": wants_pixels}
+        return {"confidence": confidence, "threshold": threshold, "reason": reason, "wants_pixels": wants_pixels}
 
     def _scope(self, request: QueryRequest, owner: int) -> Scope | None:
         session = None if request.session is None else self._store.passages.session(owner, request.session)

@@ -15,6 +15,7 @@ class Policy:
     Args:
         mode: "cascade" attaches pictures when text falls short; "never" and "always" skip that judgement.
         threshold: Escalate when confidence in the text is below this.
+        target_escalation_rate: Move the threshold so that this share of recent questions escalates.
         max_images: The most pictures and pages attached to one question.
         max_image_side: The longest side, in pixels, of what is attached.
         max_usd_per_question: Attach nothing that would take a question's estimated cost past this.
@@ -22,6 +23,7 @@ class Policy:
 
     mode: Mode = "cascade"
     threshold: float = 0.5
+    target_escalation_rate: float | None = None
     max_images: int = 3
     max_image_side: int = 1024
     max_usd_per_question: Decimal | float | str | None = None
@@ -29,6 +31,8 @@ class Policy:
     def __post_init__(self) -> None:
         _require(self.mode in get_args(Mode), "mode", self.mode, '"cascade", "never" or "always"')
         _require(_within(self.threshold, 0, 1), "threshold", self.threshold, "a number from 0 to 1")
+        rate = self.target_escalation_rate
+        _require(rate is None or _within(rate, 0, 1), "target_escalation_rate", rate, "a share from 0 to 1")
         _require(_whole(self.max_images, 0, 20), "max_images", self.max_images, "a whole number from 0 to 20")
         _require(_whole(self.max_image_side, 64, 2000), "max_image_side", self.max_image_side, "from 64 to 2000")
         object.__setattr__(self, "max_usd_per_question", _dollars("max_usd_per_question", self.max_usd_per_question))
