@@ -1,0 +1,49 @@
+"""The `proctor` command.
+
+A command is a function in a module of its own, registered below. It imports the library inside its body, so that
+`proctor --help` stays instant, takes its options from `options`, and prints through `output`.
+"""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from proctor_integrations.cli import add, costs, demo, forget, jobs, output, questions, reindex, show
+from proctor_integrations.cli.errors import reporting
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+app.command()(add.add)
+app.command()(questions.recall)
+app.command()(questions.ask)
+app.command()(show.show)
+app.command()(forget.forget)
+app.command()(costs.costs)
+app.command()(jobs.jobs)
+app.command()(reindex.reindex)
+app.command()(demo.demo)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        output.line(f"proctor {version('proctor-memory')}")
+        raise typer.Exit
+
+
+@app.callback(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
+def _proctor(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Multimodal memory that answers from text first, and pays for pixels only when it must."""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run one command and exit: 0 on success, 1 on failure, 2 on wrong usage, 130 on Ctrl-C."""
+    output.tolerate_any_text()
+    with reporting():
+        app(arguments, prog_name="proctor")

@@ -1,0 +1,70 @@
+"""`proctor costs`"""
+
+from typing import TYPE_CHECKING
+
+from proctor_integrations.cli import options, output
+from proctor_integrations.cli.json_output import print_json
+from proctor_integrations.cli.opening import open_memory
+
+if TYPE_CHECKING:
+    from proctor.costs.report import Costs, Totals
+
+_FIGURES = ("Count", "Text", "Image", "Cached", "Output", "Tokens", "Cost")
+
+
+def costs(
+    since: options.Since = None,
+    until: options.Until = None,
+    tags: options.Tags = None,
+    path: options.MemoryPath = options.DEFAULT_PATH,
+    user: options.AnyUser = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show the tokens and dollars that were spent, and on what."""
+    with open_memory(path, embeds=False) as memory:
+        spent = memory.costs(user, since=since, until=until, tags=options.tag_mapping(tags))
+    if as_json:
+        print_json(spent)
+        return
+    _print_summary(spent, user)
+    _print_breakdowns(spent)
+
+
+def _print_summary(spent: "Costs", user: str | None) -> None:
+    tokens, usd = output.tokens(spent.tokens, spent.estimated), output.dollars(spent.usd, spent.estimated)
+    questions = f"{output.counted(spent.queries, 'question')}, {spent.escalation_rate:.0%} escalated"
+    output.line(f"{user or 'All users'}: {questions} | tokens: {tokens} | cost: {usd}", "bold")
+    if spent.usd is None:
+        unpriced = ", ".join(model for model, totals in spent.by_model.items() if totals.usd is None)
+        known = output.dollars(spent.known_usd, spent.estimated)
+        output.line(f"No price is known for {unpriced}. What could be priced comes to {known}.")
+    if spent.estimated:
+        output.line("~ marks a figure that is estimated, in whole or in part, and not reported by a model.", "dim")
+
+
+def _print_breakdowns(spent: "Costs") -> None:
+    breakdowns = {
+        "Operation": spent.by_operation,
+        "Tier": spent.by_tier,
+        "Reason": spent.by_reason,
+        "Modality": spent.by_modality,
+        "Model": spent.by_model,
+        "Step": spent.by_step,
+        "User": spent.by_user,
+        "Tag": spent.by_tag,
+    }
+    for heading, groups in breakdowns.items():
+        if groups:
+            largest_first = sorted(groups.items(), key=lambda group: -group[1].tokens)
+            output.line()
+            output.table([heading, *_FIGURES], [_row(*group) for group in largest_first], numeric=len(_FIGURES))
+
+
+def _row(name: str, totals: "Totals") -> list[str]:
+    counts = (totals.count, totals.text_tokens, totals.image_tokens, totals.cached_tokens, totals.output_tokens)
+    return [
+        name,
+        *(f"{count:,}" for count in counts),
+        output.tokens(totals.tokens, totals.estimated),
+        output.dollars(totals.usd, totals.estimated),
+    ]

@@ -1,0 +1,69 @@
+"""`proctor demo`"""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from proctor_integrations.cli import options, output
+from proctor_integrations.cli.errors import FAILURE
+from proctor_integrations.cli.jobs import report_failures, run_queue
+from proctor_integrations.cli.json_output import print_json
+from proctor_integrations.cli.opening import open_memory
+from proctor_integrations.cli.results import print_answer, tier
+
+if TYPE_CHECKING:
+    from proctor_integrations.demo.tour import Comparison, Tour
+
+
+def demo(
+    # Not read from the environment as elsewhere, so that the sample stays out of a real memory.
+    path: Annotated[Path, typer.Option(metavar="FOLDER", help="Where to build the sample.")] = Path("proctor-demo"),
+    reader: options.Reader = None,
+    price_as: options.PriceAs = "gpt-4.1",
+    embedder: options.Embedder = None,
+    as_json: options.Json = False,
+) -> None:
+    """Build a small sample memory, question it, and show the saving."""
+    from proctor_integrations.demo import sample, tour
+
+    output.note(f"Remembering a dialogue, a picture, a chart and a PDF in {path}. The first run downloads the models.")
+    with open_memory(path, embedder, create=True, reader=reader, price_as=price_as) as memory:
+        sample.remember(memory, path.expanduser() / "samples")
+        if failed := run_queue(memory, sample.USER, retry=True):
+            report_failures(failed)
+            raise typer.Exit(FAILURE)
+        output.note("Asking questions.")
+        result = tour.take_tour(memory)
+    if as_json:
+        print_json(result)
+        return
+    _print_tour(result, price_as)
+    output.line(f"\nNext: proctor recall 'Who is Biscuit?' --path {shlex.quote(str(path))} --user {sample.USER}", "dim")
+
+
+def _print_tour(tour: "Tour", price_as: str | None) -> None:
+    output.line(f"\nrecall: what a model is given, priced as {price_as} (~ marks an estimate)\n", "bold")
+    output.table(["Question", "Tier", "Reason", "Tokens", "Cost"], map(_row, tour.comparisons), numeric=2)
+    output.line()
+    totals = {"Pictures only when text falls short": tour.cascade, "Pictures with every question": tour.always}
+    rows = [
+        [name, output.tokens(usage.tokens, usage.estimated), output.dollars(usage.usd, usage.estimated)]
+        for name, usage in totals.items()
+    ]
+    output.table(["Policy", "Tokens", "Cost"], rows, numeric=2)
+    output.line(f"\nSaving: {tour.saving:.0%} of the tokens.", "bold")
+    output.line(f"\nask: {tour.question}\n", "bold")
+    print_answer(tour.answer)
+
+
+def _row(comparison: "Comparison") -> list[str]:
+    found, usage = comparison.cascade, comparison.cascade.usage
+    return [
+        comparison.question,
+        "\n".join([tier(found), *(output.place(image.name, image.page) for image in found.images)]),
+        found.reason,
+        output.tokens(usage.tokens, usage.estimated),
+        output.dollars(usage.usd, usage.estimated),
+    ]

@@ -1,0 +1,124 @@
+"""`proctor recall` and `proctor ask`"""
+
+import base64
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from proctor.errors import InputError
+from proctor.routing.policy import Mode, Policy
+from proctor_integrations.cli import options, output
+from proctor_integrations.cli.json_output import print_json
+from proctor_integrations.cli.opening import open_memory
+from proctor_integrations.cli.results import print_answer, print_recall
+
+if TYPE_CHECKING:
+    from proctor_graphs.query_options import QueryOptions
+
+
+def _check_modalities(values: list[str] | None) -> list[str] | None:
+    from proctor_graphs import arguments
+
+    with options.as_usage_error():
+        arguments.modalities(values)
+    return values
+
+
+Question = Annotated[str, typer.Argument(metavar="QUESTION", help="In quotes.")]
+Budget = Annotated[int | None, typer.Option(min=1, metavar="TOKENS", help="The most text to gather; 1000 by default.")]
+When = Annotated[Mode, typer.Option(help="When to attach pictures: as text falls short, never or always.")]
+Threshold = Annotated[
+    float, typer.Option(min=0, max=1, metavar="NUMBER", help="Escalate when confidence in the text is below this.")
+]
+Modalities = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="KIND", callback=_check_modalities, help="Only dialogue, image, chart or document. May be repeated."
+    ),
+]
+Images = Annotated[
+    list[Path] | None, typer.Option(metavar="FILE", help="A picture that comes with the question. May be repeated.")
+]
+
+
+def recall(
+    question: Question,
+    budget: Budget = None,
+    mode: When = Policy.mode,
+    threshold: Threshold = Policy.threshold,
+    session: options.InSession = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    modality: Modalities = None,
+    image: Images = None,
+    tags: options.Tags = None,
+    price_as: options.PriceAs = None,
+    path: options.MemoryPath = options.DEFAULT_PATH,
+    user: options.User = "",
+    embedder: options.Embedder = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show what a model would be given to answer a question."""
+    query = _query(budget, Policy(mode=mode, threshold=threshold), session, since, until, modality, tags)
+    with open_memory(path, embedder, price_as=price_as) as memory:
+        found = memory.recall(_with_images(question, image), user=user, **query)
+    for warning in found.warnings:
+        output.warning(warning)
+    (print_json if as_json else print_recall)(found)
+
+
+def ask(
+    question: Question,
+    budget: Budget = None,
+    mode: When = Policy.mode,
+    threshold: Threshold = Policy.threshold,
+    session: options.InSession = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    modality: Modalities = None,
+    image: Images = None,
+    tags: options.Tags = None,
+    reader: options.Reader = None,
+    path: options.MemoryPath = options.DEFAULT_PATH,
+    user: options.User = "",
+    embedder: options.Embedder = None,
+    as_json: options.Json = False,
+) -> None:
+    """Answer a question from memory, with citations."""
+    query = _query(budget, Policy(mode=mode, threshold=threshold), session, since, until, modality, tags)
+    with open_memory(path, embedder, reader=reader) as memory:
+        answer = memory.ask(_with_images(question, image), user=user, **query)
+    for warning in answer.recall.warnings:
+        output.warning(warning)
+    (print_json if as_json else print_answer)(answer)
+
+
+def _query(
+    budget: int | None,
+    policy: Policy,
+    session: str | None,
+    since: str | None,
+    until: str | None,
+    modality: list[str] | None,
+    tags: list[str] | None,
+) -> "QueryOptions":
+    query: QueryOptions = {"policy": policy, "session": session, "since": since, "until": until, "modality": modality}
+    query["tags"] = options.tag_mapping(tags)
+    if budget is not None:
+        query["budget"] = budget
+    return query
+
+
+def _with_images(question: str, images: list[Path] | None) -> list[dict[str, Any]]:
+    return [{"role": "user", "content": [{"type": "text", "text": question}, *map(_image_block, images or ())]}]
+
+
+def _image_block(path: Path) -> dict[str, str]:
+    from proctor.ingest.files import load_file
+    from proctor.ingest.limits import Limits
+
+    file = load_file(path, Limits())
+    if file.media != "image":
+        raise InputError(f"{path} is not a picture. Add it with `proctor add`, and name it in the question.")
+    return {"type": "image", "base64": base64.b64encode(file.data).decode(), "mime_type": file.mime, "name": file.name}

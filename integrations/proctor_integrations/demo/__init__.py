@@ -1,0 +1,1 @@
+"""The sample memory behind `proctor demo`, and the questions put to it."""
