@@ -1,0 +1,91 @@
+"""What every data set is read into: one user's history, and questions on it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Message:
+    role: str
+    text: str
+    speaker: str | None = None
+
+
+@dataclass(frozen=True)
+class SharedFile:
+    """An image or a PDF, with whatever the data set says about it."""
+
+    path: Path
+    caption: str | None = None
+    alias: str | None = None  # what questions call it, where that is not its file name
+
+    @property
+    def name(self) -> str:
+        return self.alias or self.path.name
+
+
+@dataclass(frozen=True)
+class Turn:
+    id: str
+    messages: tuple[Message, ...] = ()
+    files: tuple[SharedFile, ...] = ()
+    session: str | None = None
+    at: datetime | None = None
+
+    @property
+    def text(self) -> str:
+        return " ".join(message.text for message in self.messages)
+
+
+@dataclass(frozen=True)
+class Query:
+    """All that a system is told of a question. It carries no labels."""
+
+    text: str
+    images: tuple[Path, ...] = ()
+    at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Question:
+    """
+    Args:
+        id: Unique within its case.
+        answer: The reference answer.
+        accepted: The answers that match exactly, where the data set lists several.
+        turns: The ids of the turns that hold the evidence.
+        pages: The pages that hold it, from 1, where the history is one document.
+        pictures: For "find the picture", the names of those that fit.
+        needs: Where the labels say that the answer lies, if they say.
+        quotable: The answer's words should stand in the history. Inferences and option letters do not.
+        form: How the answer is compared, where its suite has several ways.
+        groups: Further types that it is reported under.
+        rotations: The same multiple-choice question with its options in each order. Its score is their mean.
+    """
+
+    id: str
+    query: Query
+    answer: str
+    type: str = "all"
+    accepted: tuple[str, ...] = ()
+    turns: tuple[str, ...] = ()
+    pages: tuple[int, ...] = ()
+    pictures: tuple[str, ...] = ()
+    needs: Literal["text", "picture"] | None = None
+    quotable: bool = True
+    form: str = "open"
+    groups: tuple[str, ...] = ()
+    rotations: tuple["Question", ...] = ()
+
+    @property
+    def has_evidence(self) -> bool:
+        return bool(self.turns or self.pages)
+
+
+@dataclass(frozen=True)
+class Case:
+    user: str
+    turns: tuple[Turn, ...]
+    questions: tuple[Question, ...]

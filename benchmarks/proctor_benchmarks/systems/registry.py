@@ -1,0 +1,28 @@
+"""Systems by name. Each is imported only when it is asked for."""
+
+import pkgutil
+from typing import cast
+
+from proctor.errors import InputError
+from proctor_benchmarks.systems.protocol import Factory
+
+_HOME = "proctor_benchmarks.systems"
+SYSTEMS = {
+    "proctor": f"{_HOME}.proctor:ProctorSystem",
+    "proctor-never": f"{_HOME}.proctor:never_escalating",
+    "proctor-always": f"{_HOME}.proctor:always_escalating",
+}
+
+
+def find_system(name: str) -> Factory:
+    """The factory of a built-in system, or the one at "module:factory"."""
+    target = SYSTEMS.get(name, name)
+    if ":" not in target:
+        raise InputError(f"There is no system {name!r}. Choose from {', '.join(SYSTEMS)}, or give module:factory.")
+    try:
+        factory = pkgutil.resolve_name(target)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"The system {name} could not be imported: {error}. Install it or set PYTHONPATH.") from error
+    if not callable(factory):
+        raise InputError(f"{name} is not callable. Name a class or function that takes a Setup and gives a System.")
+    return cast(Factory, factory)
