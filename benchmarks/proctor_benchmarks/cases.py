@@ -61,6 +61,7 @@ class Question:
         needs: Where the labels say that the answer lies, if they say.
         quotable: The answer's words should stand in the history. Inferences and option letters do not.
         form: How the answer is compared, where its suite has several ways.
+        options: The letters of a multiple-choice question.
         groups: Further types that it is reported under.
         rotations: The same multiple-choice question with its options in each order. Its score is their mean.
     """
@@ -76,6 +77,7 @@ class Question:
     needs: Literal["text", "picture"] | None = None
     quotable: bool = True
     form: str = "open"
+    options: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
     rotations: tuple["Question", ...] = ()
 

@@ -1,0 +1,1 @@
+"""Loaders, each from a public data set's own files to cases."""

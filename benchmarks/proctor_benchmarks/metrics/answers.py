@@ -1,0 +1,117 @@
+"""Exact match, F1 and BLEU-1, by each benchmark's own rules."""
+
+import math
+import re
+import string
+from collections.abc import Callable, Collection
+from statistics import fmean
+
+from proctor.routing.answers import NOT_IN_MEMORY
+from proctor_benchmarks.cases import Question
+from proctor_benchmarks.metrics.evidence import Figures
+from proctor_benchmarks.metrics.overlap import Words, bleu1, edit_similarity, f1, stemmed
+
+Scorer = Callable[[Question, str], Figures]
+
+_ARTICLES = ("a", "an", "the")
+_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
+_CITATION = re.compile(r"\s*\[\d{1,3}\]")
+_IMAGE_NUMBER = re.compile(r"img[_ ]?(\d+)", re.IGNORECASE)
+_NUMBER = re.compile(r"-?\d[\d,]*(?:\.\d+)?")
+_MOST_FILES = 3
+
+
+def as_submitted(reply: str, refusal: str) -> str:
+    """A reply without its citations, and with the benchmark's own wording in place of the prompt's refusal."""
+    if NOT_IN_MEMORY.rstrip(".").casefold() in reply.casefold():
+        return refusal
+    return _CITATION.sub("", reply).strip() or reply.strip()  # "[3]" alone may be a list of one
+
+
+def m3exam(question: Question, answer: str) -> Figures:
+    if question.form == "file":
+        given, labelled = set(_IMAGE_NUMBER.findall(answer)), _IMAGE_NUMBER.findall(" ".join(question.accepted))
+        return {"exact match": float(len(given) <= _MOST_FILES and not given.isdisjoint(labelled))}
+    words, label = _bare_words(answer), _bare_words(question.answer)
+    exact = {"exact match": float(any(words == _bare_words(accepted) for accepted in question.accepted))}
+    return exact if question.form == "letter" else exact | {"F1": f1(words, label), "BLEU-1": bleu1(words, label)}
+
+
+def locomo(question: Question, answer: str) -> Figures:
+    def words(text: str) -> list[str]:
+        return _bare_words(text, drop=(*_ARTICLES, "and"))
+
+    reference = question.answer.split(";")[0] if question.form == "first part" else question.answer
+    figures = _stemmed_overlap(words(answer), words(reference))
+    if question.form == "parts":
+        given, wanted = ([stemmed(words(part)) for part in text.split(",")] for text in (answer, reference))
+        figures["F1"] = fmean(max(f1(part, item) for part in given) for item in wanted)
+    return figures
+
+
+def mmlongbench(question: Question, answer: str) -> Figures:
+    """`accuracy` goes by the answer's format. The official scorer first has a model extract a short answer."""
+    match question.form:
+        case "Int" | "Float" if _NUMBER.search(question.answer):
+            accuracy = float(_same_number(answer, question.answer, exactly=question.form == "Int"))
+        case "List":
+            given, wanted = _items(answer), _items(question.answer)
+            accuracy = min(map(_likeness, given, wanted), default=1.0) if len(given) == len(wanted) else 0.0
+        case _:
+            accuracy = _likeness(answer, question.answer)
+    return {"accuracy": accuracy} | plain(question, answer)
+
+
+def memeye(question: Question, answer: str) -> Figures:
+    if question.form == "letter":
+        return {"exact match": float(_chosen(answer, question.options) == question.answer)}
+    return _stemmed_overlap(_spaced_words(answer, _ARTICLES), _spaced_words(question.answer, _ARTICLES))
+
+
+def memgallery(question: Question, answer: str) -> Figures:
+    dropped = (*_ARTICLES, "and")
+    return _stemmed_overlap(_spaced_words(answer, dropped), _spaced_words(question.answer, dropped))
+
+
+def plain(question: Question, answer: str) -> Figures:
+    """For a benchmark that defines no overlap of its own."""
+    words, reference = _bare_words(answer, _ARTICLES), _bare_words(question.answer, _ARTICLES)
+    return {"exact match": float(words == reference), "F1": f1(words, reference), "BLEU-1": bleu1(words, reference)}
+
+
+def _stemmed_overlap(words: Words, reference: Words) -> Figures:
+    stemmed_f1 = f1(stemmed(words), stemmed(reference))
+    return {"exact match": float(words == reference), "F1": stemmed_f1, "BLEU-1": bleu1(words, reference)}
+
+
+def _bare_words(text: str, drop: Collection[str] = ()) -> list[str]:
+    return [word for word in text.lower().translate(_NO_PUNCTUATION).split() if word not in drop]
+
+
+def _spaced_words(text: str, drop: Collection[str]) -> list[str]:
+    """Punctuation parts words, but for decimal points and underscores."""
+    return [word for word in re.findall(r"(?:\w|(?<=\d)\.(?=\d))+", text.lower()) if word not in drop]
+
+
+def _chosen(answer: str, letters: Collection[str]) -> str | None:
+    return next((word for word in re.findall(r"\w+", answer.upper()) if word in letters), None)
+
+
+def _same_number(answer: str, reference: str, *, exactly: bool) -> bool:
+    given, wanted = ([float(n.replace(",", "")) for n in _NUMBER.findall(text)] for text in (answer, reference))
+    if not given or exactly:
+        return given[:1] == wanted[:1]
+    return any(math.isclose(given[0], wanted[0] * scale, rel_tol=0.01) for scale in (1, 100, 0.01))  # or in percent
+
+
+def _items(text: str) -> list[str]:
+    quoted = [single or double for single, double in re.findall(r"(?<!\w)(?:'([^']*)'|\"([^\"]*)\")", text)]
+    parts = quoted or re.split(r"[,;\n]", text)
+    return sorted(filter(None, (" ".join(_bare_words(part)) for part in parts)))
+
+
+def _likeness(answer: str, reference: str) -> float:
+    """Normalised Levenshtein similarity, of which half or less counts for nothing. Numbers must be equal."""
+    given, wanted = " ".join(_bare_words(answer)), " ".join(_bare_words(reference))
+    similarity = float(given == wanted) if wanted.isdecimal() else edit_similarity(given, wanted)
+    return similarity if similarity > 0.5 else 0.0
