@@ -30,6 +30,7 @@ _SMALLEST_FIGURE = 0.04  # of the page
 _MOST_FIGURES = 3
 _TRANSCRIBED_FIDELITY = 0.85
 _PROMPTS = {
+    "brief": "Write a short, specific caption for this photo.",  # asked for more, a small model turns vague
     "photo": "Describe this photo in one or two sentences: the main objects, their colours, and what is happening.",
     "chart": (
         "Transcribe this chart or table. First line: its title and kind. Then one line for each row or category, "
@@ -72,7 +73,7 @@ class Describer:
     def caption(self, picture: StoredPicture, meter: Callable[[Call], None]) -> Surrogate:
         """Add what the vision model sees."""
         surrogate = Surrogate(**picture.surrogate)
-        shows = surrogate.shows if self._vision_reads else "photo"
+        shows = surrogate.shows if self._vision_reads else "brief"
 
         def look() -> str:
             image = sized_for(self._vision.name, self._pixels.load(picture, _VISION_SIDE), _VISION_SIDE)
