@@ -3,11 +3,14 @@
 import os
 from collections.abc import Iterable, Mapping
 from datetime import date, datetime, time
+from pathlib import Path
 from typing import Any
 
 from proctor.errors import InputError
 from proctor.ingest.files import File
+from proctor.ingest.limits import Limits
 from proctor.routing.policy import Policy
+from proctor.storage.records import timestamp
 
 Moment = datetime | date | str
 MODALITIES = ("dialogue", "image", "chart", "document")
@@ -40,6 +43,27 @@ def moment(what: str, value: Moment | None, *, end_of_day: bool = False) -> date
     raise InputError(f"{what} must be a datetime, a date or an ISO 8601 string; got {value!r}.")
 
 
+def period(since: Moment | None, until: Moment | None) -> tuple[datetime | None, datetime | None]:
+    start, end = moment("since", since), moment("until", until, end_of_day=True)
+    if start and end and timestamp(start) > timestamp(end):
+        raise InputError(f"since ({since}) is later than until ({until}), so nothing could match. Swap them.")
+    return start, end
+
+
+def folder(value: object) -> Path:
+    if not isinstance(value, str | os.PathLike) or not str(value).strip():
+        raise InputError(f'path must name a folder, such as "./memory"; got {value!r}.')
+    if "://" in str(value):  # not quoted, since a URL may hold a password
+        raise InputError('path is a URL, but must name a folder, such as "./memory".')
+    return Path(value)
+
+
+def limits(value: object) -> Limits:
+    if not isinstance(value, Limits | None):
+        raise InputError(f"limits must be a Limits, such as Limits(max_pages=100); got {value!r}.")
+    return value or Limits()
+
+
 def budget(value: object) -> int:
     if not isinstance(value, int) or isinstance(value, bool) or value < 1:
         raise InputError(f"budget must be a positive number of tokens, such as 1000; got {value!r}.")
@@ -47,7 +71,8 @@ def budget(value: object) -> int:
 
 
 def modalities(value: str | Iterable[str] | None) -> tuple[str, ...]:
-    chosen = (value,) if isinstance(value, str) else tuple(value or ())
+    is_single = isinstance(value, str) or not isinstance(value, Iterable | None)
+    chosen: tuple[Any, ...] = (value,) if is_single else tuple(value or ())
     if unknown := [modality for modality in chosen if modality not in MODALITIES]:
         raise InputError(f"There is no modality {unknown[0]!r}. Choose from {', '.join(MODALITIES)}.")
     return chosen

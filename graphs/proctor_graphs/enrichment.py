@@ -98,5 +98,5 @@ class Enrichment:
         finally:
             if calls := state["calls"]:
                 owner = self._parts.store.passages.owner_by_key(jobs[0].owner)
-                seconds = time.perf_counter() - started
-                self._parts.ledger.record(Entry("index", owner.name if owner else None, calls[0].model, calls, seconds))
+                user, seconds = owner.name if owner else None, time.perf_counter() - started
+                self._parts.ledger.record(Entry("index", user, calls[0].model, calls, seconds, owner=jobs[0].owner))

@@ -6,7 +6,6 @@ import os
 import secrets
 from collections.abc import Callable, Coroutine, Iterable, Mapping
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
 from langchain_core.embeddings import Embeddings
@@ -102,7 +101,9 @@ class Memory:
         seeing = ChatClient(vision or LOCAL_VISION_MODEL, price_list)
         summarizing = ChatClient(summarizer, price_list) if summarizer else None
         detector = ModelDetector(ChatClient(classifier, price_list)) if classifier else CueDetector()
-        store = Store(Path(path))
+        policy, limits = arguments.policy(policy) or Policy(), arguments.limits(limits)
+        price_as = arguments.optional_name("price_as", price_as) or (reading.name if reader else DEFAULT_PRICE_AS)
+        store = Store(arguments.folder(path))
         with ExitStack() as on_failure:
             on_failure.callback(store.close)
             bound_embedder = BoundEmbedder(text_model, store, price_list)
@@ -112,9 +113,9 @@ class Memory:
             store=store,
             ledger=Ledger(store.database),
             prices=price_list,
-            policy=arguments.policy(policy) or Policy(),
-            price_as=arguments.optional_name("price_as", price_as) or (reading.name if reader else DEFAULT_PRICE_AS),
-            limits=limits or Limits(),
+            policy=policy,
+            price_as=price_as,
+            limits=limits,
             fetch=fetch,
             embedder=bound_embedder,
             reader=reading,
@@ -174,7 +175,7 @@ class Memory:
 
     def report_usage(self, found: Recall, reply: AIMessage) -> Usage:
         """Replace a recall's estimate in the ledger with what your model reported for reading it."""
-        if not reply.usage_metadata:
+        if not isinstance(reply, AIMessage) or not reply.usage_metadata:
             raise InputError("The reply has no usage_metadata, so the estimate stands. Ask the model to report usage.")
         model = reply.response_metadata.get("model_name") or self._parts.price_as
         usage = self._parts.prices.reported(model, reply.usage_metadata, image_tokens=found.usage.image_tokens)
@@ -189,12 +190,8 @@ class Memory:
         tags: Mapping[str, object] | None = None,
     ) -> Costs:
         """What was spent, on everyone unless a user is given."""
-        selection = Selection(
-            arguments.optional_name("user", user),
-            arguments.moment("since", since),
-            arguments.moment("until", until, end_of_day=True),
-            arguments.tags(tags),
-        )
+        start, end = arguments.period(since, until)
+        selection = Selection(arguments.optional_name("user", user), start, end, arguments.tags(tags))
         return read_costs(self._parts.store.database, selection)
 
     def turns(self, *, user: str, session: str | None = None) -> list[StoredTurn]:
@@ -205,7 +202,7 @@ class Memory:
     def forget(self, *, user: str, id: str | None = None, session: str | None = None, everything: bool = False) -> int:
         """Remove a turn, a session or a user, with all that was made from them. Returns how many turns went."""
         user = arguments.name("user", user)
-        if (id is not None) + (session is not None) + (everything is True) != 1:
+        if not isinstance(everything, bool) or (id is not None) + (session is not None) + everything != 1:
             raise InputError("Say what to forget with exactly one of id=, session= and everything=True.")
         turn_id, session = arguments.optional_name("id", id), arguments.optional_name("session", session)
         count = self._parts.store.forget(user, turn_id=turn_id, session=session)

@@ -55,10 +55,11 @@ class Querying:
         self._parts, self.graph = parts, build_query_graph(parts, text or TextTier(parts))
 
     def __call__(self, request: QueryRequest) -> QueryState:
+        owner = self._parts.store.passages.owner(request.user) if request.answering else None
         try:
             state: QueryState = run_apart(self.graph, {"request": request})
         except ModelError:
             if request.calls:
-                Recording(self._parts).record_failure(request)
+                Recording(self._parts).record_failure(request, owner)
             raise
         return state

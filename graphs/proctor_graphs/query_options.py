@@ -32,6 +32,7 @@ def build_request(
     if unknown := options.keys() - QueryOptions.__optional_keys__:
         raise InputError(f"There is no option {min(unknown)!r}. Choose from {', '.join(QueryOptions.__annotations__)}.")
     at = arguments.moment("at", options.get("at")) or datetime.now().astimezone()
+    since, until = arguments.period(options.get("since"), options.get("until"))
     return QueryRequest(
         user=arguments.name("user", user),
         question=read_question(question, at, parts.limits, fetch=parts.fetch),
@@ -41,8 +42,8 @@ def build_request(
         reader_sees=parts.reader.accepts_images or (not answering and parts.price_as != parts.reader.name),
         answering=answering,
         session=arguments.optional_name("session", options.get("session")),
-        since=arguments.moment("since", options.get("since")),
-        until=arguments.moment("until", options.get("until"), end_of_day=True),
+        since=since,
+        until=until,
         modalities=arguments.modalities(options.get("modality")),
         tags=arguments.tags(options.get("tags")),
     )

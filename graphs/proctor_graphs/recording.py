@@ -10,6 +10,7 @@ from proctor.costs.usage import Call, Usage
 from proctor.results import Answer, Recall
 from proctor.routing import answers
 from proctor.routing.packing import Packed, pack
+from proctor.storage.records import Owner
 from proctor_graphs.parts import Parts
 from proctor_graphs.query_state import QueryRequest, QueryState
 from proctor_graphs.visual_tier import reading_cost
@@ -28,7 +29,7 @@ class Recording:
         if not request.answering:
             request.calls.append(Call(READ_STEP, request.reader, estimate))
         decision = _decision(state, packed, estimate)
-        entry = self._entry(request, decision, _trace(state, packed))
+        entry = self._entry(request, decision, _trace(state, packed), state.get("owner"))
         recall = Recall(
             id=self._parts.ledger.record(entry),
             text=packed.text,
@@ -46,11 +47,11 @@ class Recording:
             else {"recall": recall}
         )
 
-    def record_failure(self, request: QueryRequest) -> None:
+    def record_failure(self, request: QueryRequest, owner: Owner | None) -> None:
         decision = Decision("text", "failed", "dialogue", 0.0, request.policy.threshold, 0, 0, 0, None)
-        self._parts.ledger.record(self._entry(request, decision, {}))
+        self._parts.ledger.record(self._entry(request, decision, {}, owner))
 
-    def _entry(self, request: QueryRequest, decision: Decision, trace: dict[str, Any]) -> Entry:
+    def _entry(self, request: QueryRequest, decision: Decision, trace: dict[str, Any], owner: Owner | None) -> Entry:
         return Entry(
             operation="ask" if request.answering else "recall",
             user=request.user,
@@ -61,6 +62,7 @@ class Recording:
             decision=decision,
             question=request.question.search_text,
             trace=trace,
+            owner=owner.key if owner else None,
         )
 
 
@@ -94,7 +96,7 @@ def _trace(state: QueryState, packed: Packed) -> dict[str, Any]:
 
 def _answer(state: QueryState, recall: Recall, usage: Usage) -> Answer:
     reply, question = state.get("reply", ""), state["request"].question
-    if answers.is_evasive(reply):
+    if answers.is_evasive(reply, recall.evidence):
         return Answer(reply or answers.NOT_IN_MEMORY, False, [], recall, usage)
     cited = answers.citations(reply, question, recall.evidence)
     shown = {(image.turn, image.name, image.page) for image in recall.images}

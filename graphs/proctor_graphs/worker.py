@@ -30,6 +30,7 @@ class Worker:
         self._stopping = threading.Event()
         self._thread: threading.Thread | None = None
         self._woken = False
+        self._holds_jobs = False
 
     def wake(self) -> None:
         """See that the background thread is running. It ends when the queue is empty."""
@@ -55,19 +56,23 @@ class Worker:
             return False
         try:
             if jobs := self._queue.claim(self._name, hurry=hurry):
+                self._holds_jobs = True
                 with self._leased():
                     self._attempt(jobs)
+                self._holds_jobs = False
             return bool(jobs)
         finally:
             self._busy.release()
 
     def stop(self, patience: float = _PATIENCE_ON_CLOSE) -> None:
         """Take no more jobs. One that is still running after `patience` seconds goes back in the queue."""
-        self._stopping.set()
-        if thread := self._thread:
+        with self._starting:  # a thread that is still being started cannot be joined
+            self._stopping.set()
+            thread = self._thread
+        if thread:
             thread.join(patience)
-            if thread.is_alive():
-                self._queue.release(self._name)
+        if self._holds_jobs:
+            self._queue.release(self._name)
 
     def _attempt(self, jobs: list[Job]) -> None:
         try:
@@ -75,7 +80,7 @@ class Worker:
                 raise ProctorError("Every worker that took this job died before it finished.")
             self._run(jobs)
         except Exception as error:  # whatever one file does to a model, the rest of the queue must go on
-            if self._stopping.is_set():
+            if self._stopping.is_set():  # closing may be the cause, so `stop` hands the jobs back uncounted
                 raise
             cause = str(error) if isinstance(error, ProctorError) else f"{type(error).__name__}: {error}"
             for job in jobs:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Any
 
@@ -13,9 +13,12 @@ from proctor.errors import InputError
 from proctor.storage.database import Database
 from proctor.storage.format import note_forgotten_bytes
 from proctor.storage.ledger_schema import calls, details, entries, entry_tags
+from proctor.storage.schema import owners
 
 PICOS_PER_DOLLAR = 10**12
 READ_STEP = "read"  # a recall's estimate of what the reader will be charged
+
+_INSERT_ENTRY, _INSERT_DETAILS, _INSERT_CALLS = insert(entries).returning(entries.c.key), insert(details), insert(calls)
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ class Entry:
     decision: Decision | None = None
     question: str | None = None
     trace: Mapping[str, Any] | None = None
+    owner: int | None = None  # the user's key when the work began, to tell whether they were forgotten since
     time: float = field(default_factory=time.time)
 
     @property
@@ -56,17 +60,18 @@ class Ledger:
         self._database = database
 
     def record(self, entry: Entry) -> int:
-        row = {"time": entry.time, "operation": entry.operation, "user": entry.user, "model": entry.model}
-        row |= {"is_query": entry.decision is not None, "latency_ms": entry.seconds * 1000, **_columns(entry.usage)}
         with self._database.write() as connection:
+            entry = _anonymous_if_forgotten(connection, entry)
+            row = {"time": entry.time, "operation": entry.operation, "user": entry.user, "model": entry.model}
+            row |= {"is_query": entry.decision is not None, "latency_ms": entry.seconds * 1000, **_columns(entry.usage)}
             decided = vars(entry.decision) if entry.decision else {}
-            key: int = connection.execute(insert(entries).returning(entries.c.key), row | decided).scalar_one()
+            key: int = connection.execute(_INSERT_ENTRY, row | decided).scalar_one()
             _insert_calls(connection, key, entry.calls)
             if entry.tags:
                 tags = [{"entry": key, "name": name, "value": value} for name, value in entry.tags.items()]
                 connection.execute(insert(entry_tags), tags)
             if entry.trace is not None:
-                connection.execute(insert(details), {"entry": key, "question": entry.question, "trace": entry.trace})
+                connection.execute(_INSERT_DETAILS, {"entry": key, "question": entry.question, "trace": entry.trace})
         return key
 
     def settle(self, key: int, reported: Call) -> Usage:
@@ -102,6 +107,13 @@ def dollars(picos: int) -> Decimal:
     return Decimal(picos) / PICOS_PER_DOLLAR
 
 
+def _anonymous_if_forgotten(connection: Connection, entry: Entry) -> Entry:
+    if entry.owner is None or connection.scalar(select(owners.c.name).where(owners.c.key == entry.owner)) is not None:
+        return entry
+    tags = {name: value for name, value in entry.tags.items() if value != entry.user}
+    return replace(entry, user=None, question=None, tags=tags)
+
+
 def _columns(usage: Usage) -> dict[str, Any]:
     values = vars(usage).copy()
     usd = values.pop("usd")
@@ -113,4 +125,4 @@ def _insert_calls(connection: Connection, key: int, made: Sequence[Call]) -> Non
         rows = [
             {"entry": key, "step": c.step, "model": c.model, "seconds": c.seconds, **_columns(c.usage)} for c in made
         ]
-        connection.execute(insert(calls), rows)
+        connection.execute(_INSERT_CALLS, rows)

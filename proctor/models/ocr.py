@@ -116,7 +116,7 @@ class _Detector:
 
     def _heat(self, pixels: Array) -> Array:
         """How likely each pixel is to be text."""
-        heat = np.empty(pixels.shape[:2], np.float32)
+        heat: Array = np.empty(pixels.shape[:2], np.float32)
         for y in range(0, heat.shape[0], _TILE):
             for x in range(0, heat.shape[1], _TILE):
                 top, left = min(y, _TILE_MARGIN), min(x, _TILE_MARGIN)

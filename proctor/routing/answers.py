@@ -22,7 +22,10 @@ _EVASIVE = re.compile(
     r"|\b(?:unknown|unclear|unanswerable|insufficient)\b|不知道|无法|没有提到|わかりません|分かりません",
     re.IGNORECASE,
 )
-_CITATION = re.compile(r"\[(\d{1,3})\]")
+_ABOUT_THE_SOURCES = re.compile(
+    r"\b(?:I|we|memor(?:y|ies)|context|text|information|answer|sources?|evidence|conversation)\b|我|记忆", re.IGNORECASE
+)
+_CITATION = re.compile(r"\[(?:sources? )?(\d{1,3}(?:, ?\d{1,3})*)\]", re.IGNORECASE)
 _OPENING = 160  # an answer that hedges only after it has answered is not evasive
 
 
@@ -37,15 +40,19 @@ def quote_memory(text: str) -> str:
     return f"<memory>\n{re.sub(r'(?i)<(?= */? *memory)', '&lt;', text)}\n</memory>"
 
 
-def is_evasive(answer: str) -> bool:
+def is_evasive(answer: str, evidence: Sequence[Evidence] = ()) -> bool:
+    """A denial that the evidence itself makes, such as "the rate does not include breakfast", is an answer."""
     said = _CITATION.sub("", answer).replace("’", "'").strip()
     first_sentence = re.split(r"(?<=[.!?])\s", said[:_OPENING])[0]
-    return not any(map(str.isalnum, said)) or bool(_EVASIVE.search(first_sentence))
+    if not (denial := _EVASIVE.search(first_sentence)):
+        return not any(map(str.isalnum, said))
+    is_quoted = any(_spelled_out(denial[0]) in _spelled_out(item.text) for item in evidence)
+    return not is_quoted or bool(_ABOUT_THE_SOURCES.search(first_sentence))
 
 
 def judge_answer(answer: str, question: Question, evidence: Sequence[Evidence], bias: Bias) -> str | None:
     """The reason to look at the pixels after all, if there is one."""
-    if is_evasive(answer):
+    if is_evasive(answer, evidence):
         return "evasive_answer"
     if not (bias.image or bias.chart or bias.appearance or evidence[0].kind in ("image", "chart")):
         return None
@@ -57,12 +64,16 @@ def judge_answer(answer: str, question: Question, evidence: Sequence[Evidence], 
 
 def citations(answer: str, question: Question, evidence: Sequence[Evidence]) -> list[Evidence]:
     """The sources that the answer names; for a reader that names none, the passage that it shares most words with."""
-    named = {int(number) for number in _CITATION.findall(answer)}
+    named = {int(number) for numbers in _CITATION.findall(answer) for number in numbers.split(",")}
     if cited := [item for item in evidence if item.source in named]:
         return cited
     claimed = _claimed(answer, question)
     shared = [len(claimed.intersection(words(item.text))) for item in evidence]
     return [evidence[shared.index(max(shared))]] if any(shared) else []
+
+
+def _spelled_out(text: str) -> str:
+    return re.sub("n['’]t", " not", text.lower()).strip()
 
 
 def _claimed(answer: str, question: Question) -> set[str]:

@@ -24,7 +24,7 @@ _PAGE_RANGE = re.compile(r"(\d+)(?:\s*(?:-|–|to)\s*(\d+))?")
 _PAGE_BY_WORD = re.compile(
     rf"\b({'|'.join([*_ORDINALS, 'cover', 'title', 'front', 'last', 'final'])}) (?:page|slide)\b"
     rf"|\b(?:page|slide) ({'|'.join(_CARDINALS)})\b|\bon the (cover)\b",
-    re.IGNORECASE,
+    re.IGNORECASE | re.ASCII,  # or a dotless "ı" would match "i", and the word be missing from the table
 )
 _MOST_PAGES = 12
 

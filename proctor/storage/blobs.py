@@ -26,26 +26,22 @@ class Blobs:
 
     def put(self, digest: str, data: bytes) -> None:
         with self._explained():
-            if self.has(digest):
-                return
             if isinstance(self._files, LocalFileSystem):
                 _write_durably(Path(self._path(digest)), data)
             else:
                 self._files.pipe_file(self._path(digest), data)
 
     def get(self, digest: str, name: str) -> bytes:
-        with self._explained():
-            try:
-                data: bytes = self._files.cat_file(self._path(digest))
-            except FileNotFoundError:
-                data = b""
-        if content_digest(data) != digest:
+        if (data := self._intact_copy(digest)) is None:
             raise MissingBlobError(f"The stored copy of {name} is missing or damaged. Add the file again.")
         return data
 
     def has(self, digest: str) -> bool:
         with self._explained():
             return bool(self._files.exists(self._path(digest)))
+
+    def is_intact(self, digest: str) -> bool:
+        return self._intact_copy(digest) is not None
 
     def delete(self, digest: str) -> None:
         path = self._path(digest)
@@ -55,6 +51,14 @@ class Blobs:
                     copy.unlink(missing_ok=True)
             elif self._files.exists(path):
                 self._files.rm_file(path)
+
+    def _intact_copy(self, digest: str) -> bytes | None:
+        with self._explained():
+            try:
+                data: bytes = self._files.cat_file(self._path(digest))
+            except FileNotFoundError:
+                return None
+        return data if content_digest(data) == digest else None
 
     def _path(self, digest: str) -> str:
         return f"{self._root}/{digest[:2]}/{digest}"

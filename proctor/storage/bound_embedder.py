@@ -26,7 +26,7 @@ class BoundEmbedder:
 
     def __init__(self, embedder: Embedder, store: Store, prices: PriceList) -> None:
         self._embedder, self._store, self._prices = embedder, store, prices
-        self._verified = False
+        self._identity: dict[str, Any] | None = None
         stored = store.setting("embedder")
         if stored is not None and stored["name"] != embedder.name:
             raise self._mismatch(stored)
@@ -56,16 +56,14 @@ class BoundEmbedder:
         return [Call("embed", model, usage, time.perf_counter() - started)]
 
     def _verify(self) -> None:
-        if self._verified:
-            return
-        mine = identity_of(self._embedder)
+        """Runs before each use, since another process may have re-embedded the store."""
+        mine = self._identity = self._identity or identity_of(self._embedder)
         stored = self._store.setting("embedder") or self._store.settle("embedder", mine)
         same_shape = stored["name"] == mine["name"] and len(stored["probe"]) == len(mine["probe"])
         if not same_shape or not (
             stored["probe"] == mine["probe"] or np.dot(stored["probe"], mine["probe"]) > _SAME_MODEL
         ):
             raise self._mismatch(stored)
-        self._verified = True
 
     def _mismatch(self, stored: dict[str, Any]) -> StoreError:
         name = self._embedder.name

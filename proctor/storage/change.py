@@ -10,8 +10,19 @@ from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, sel
 from proctor.ingest.terms import count_terms
 from proctor.storage import schema
 from proctor.storage.codec import pack_terms, pack_vector, unpack_terms
-from proctor.storage.database import batches, upsert
+from proctor.storage.database import batches, prepared_upsert, upsert
 from proctor.storage.records import NewPassage
+
+_owners = schema.owners.c
+_OWNER_KEY = select(_owners.key).where(_owners.name == bindparam("user"))
+_UPDATE_OWNER = update(schema.owners).where(_owners.key == bindparam("owner"))
+_RAISE_VERSION = _UPDATE_OWNER.values(version=_owners.version + 1).returning(_owners.version, _owners.name)
+_ADD_HISTORY = _UPDATE_OWNER.values(history_tokens=_owners.history_tokens + bindparam("more"))
+_COUNT_PASSAGES = _UPDATE_OWNER.values(passages=_owners.passages + bindparam("more"))
+_INSERT_PASSAGES = insert(schema.passages).returning(schema.passages.c.key)
+_COUNT_TERMS = prepared_upsert(
+    schema.terms, ["owner", "term"], lambda new: {"passages": schema.terms.c.passages + new.passages}
+)
 
 
 @dataclass(frozen=True)
@@ -30,15 +41,12 @@ class Change:
 
     def __init__(self, connection: Connection, owner: int) -> None:
         self.connection, self.owner = connection, owner
-        owners = schema.owners.c
-        bump = update(schema.owners).where(owners.key == owner).values(version=owners.version + 1)
-        self.version, self.user = connection.execute(bump.returning(owners.version, owners.name)).one()
+        self.version, self.user = connection.execute(_RAISE_VERSION, {"owner": owner}).one()
 
     @classmethod
     def for_user(cls, connection: Connection, user: str) -> "Change":
-        owners = schema.owners.c
         while True:
-            key = connection.scalar(select(owners.key).where(owners.name == user))
+            key = connection.scalar(_OWNER_KEY, {"user": user})
             if key is None:
                 connection.execute(upsert(connection, schema.owners).values(name=user).on_conflict_do_nothing())
             elif (change := cls(connection, key)).user == user:  # else the user was forgotten while we waited
@@ -68,7 +76,7 @@ class Change:
             }
             for ordinal, (passage, counts) in enumerate(zip(passages, terms, strict=True))
         ]
-        keys = self.connection.scalars(insert(schema.passages).returning(schema.passages.c.key), rows).all()
+        keys = self.connection.scalars(_INSERT_PASSAGES, rows).all()
         self._count((counts[:, 0].tolist() for counts in terms), +1)
         return sorted(keys)
 
@@ -84,9 +92,7 @@ class Change:
             self.connection.execute(delete(schema.passages).where(passages.key.in_(keys)))
 
     def add_history(self, tokens: int) -> None:
-        owners = schema.owners.c
-        grown = update(schema.owners).values(history_tokens=owners.history_tokens + tokens)
-        self.connection.execute(grown.where(owners.key == self.owner))
+        self.connection.execute(_ADD_HISTORY, {"owner": self.owner, "more": tokens})
 
     def _count(self, term_lists: Iterable[list[int]], sign: int) -> None:
         frequencies: Counter[int] = Counter()
@@ -94,16 +100,13 @@ class Change:
         for term_list in term_lists:
             frequencies.update(term_list)
             total += 1
-        owners, terms = schema.owners.c, schema.terms.c
-        resized = update(schema.owners).values(passages=owners.passages + sign * total)
-        self.connection.execute(resized.where(owners.key == self.owner))
+        self.connection.execute(_COUNT_PASSAGES, {"owner": self.owner, "more": sign * total})
         if not frequencies:
             return
         rows = [{"owner": self.owner, "term": term, "passages": sign * count} for term, count in frequencies.items()]
-        statement = upsert(self.connection, schema.terms)
-        summed = {"passages": terms.passages + statement.excluded.passages}
-        self.connection.execute(statement.on_conflict_do_update(index_elements=["owner", "term"], set_=summed), rows)
+        self.connection.execute(_COUNT_TERMS[self.connection.dialect.name], rows)
         if sign < 0:
+            terms = schema.terms.c
             unused = delete(schema.terms).where(
                 terms.owner == self.owner, terms.term == bindparam("unused"), terms.passages <= 0
             )

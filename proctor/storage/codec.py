@@ -25,7 +25,8 @@ def unpack_terms(data: bytes) -> TermCounts:
 def pack_matrix(rows: Vector) -> bytes:
     """Unit vectors at one byte a dimension, after their width. Each row's scale is implied by its unit length."""
     peaks = np.abs(rows).max(axis=1, keepdims=True).clip(min=1e-9)
-    return int(rows.shape[1]).to_bytes(4, "little") + np.rint(rows / peaks * 127).astype(np.int8).tobytes()
+    values: bytes = np.rint(rows / peaks * 127).astype(np.int8).tobytes()
+    return int(rows.shape[1]).to_bytes(4, "little") + values
 
 
 def unpack_matrix(data: bytes) -> Vector:

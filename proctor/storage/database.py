@@ -1,11 +1,11 @@
 """Connections and transactions, with the database's failures put in plain words."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, TypeVar
 
-from sqlalchemy import URL, Connection, Table, create_engine, event, make_url
+from sqlalchemy import URL, Connection, Executable, Table, create_engine, event, make_url
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
@@ -34,6 +34,7 @@ class Database:
             raise StoreError("The catalog's URL cannot be read. Write it as postgresql://user@host/name.") from error
         self.embedded = self.url.get_backend_name() == "sqlite"
         self._closed = False
+        self._this_thread = threading.local()
         # SQLite makes waiting writers poll; a lock of our own lets this process's threads queue instead.
         self._writer: AbstractContextManager[Any] = threading.Lock() if self.embedded else nullcontext()
         if self.embedded:
@@ -59,11 +60,21 @@ class Database:
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
-        """A transaction that is on disk when the block ends, or else leaves no trace."""
+        """A transaction that is on disk when the block ends, or else leaves no trace.
+
+        One that is opened inside another joins it, so that several writes can share one wait for the disk.
+        """
+        if (outer := getattr(self._this_thread, "transaction", None)) is not None:
+            yield outer
+            return
         with self._writer, self.read() as connection:
             if self.embedded:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
-            yield connection
+            self._this_thread.transaction = connection
+            try:
+                yield connection
+            finally:
+                self._this_thread.transaction = None
             connection.commit()
 
     def close(self) -> None:
@@ -81,6 +92,20 @@ class Database:
 def upsert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
     """An INSERT that offers `on_conflict_do_update`, in the connection's dialect."""
     return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def prepared_upsert(
+    table: Table, unique: Sequence[str], changes: Callable[[Any], Mapping[str, Any]], returning: Sequence[str] = ()
+) -> Mapping[str, Executable]:
+    """An upsert for each dialect, by name. `changes` is given the columns of the row that could not be inserted.
+
+    Building a statement costs several times more than running it, so the frequent ones are built once.
+    """
+    statements: dict[str, Executable] = {}
+    for dialect, insert in (("sqlite", sqlite.insert(table)), ("postgresql", postgresql.insert(table))):
+        statement = insert.on_conflict_do_update(index_elements=unique, set_=changes(insert.excluded))
+        statements[dialect] = statement.returning(*(table.c[name] for name in returning)) if returning else statement
+    return statements
 
 
 def batches(items: Sequence[T], size: int = 2_000) -> Iterator[Sequence[T]]:

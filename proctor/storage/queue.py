@@ -4,14 +4,27 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, case, delete, func, select, true, update
+from sqlalchemy import ColumnElement, bindparam, case, delete, func, select, true, update
 
 from proctor.storage import schema
 from proctor.storage.change import Change
-from proctor.storage.database import Database, upsert
+from proctor.storage.database import Database, prepared_upsert
 
 LEASE_SECONDS = 20.0
 MOST_ATTEMPTS = 4
+
+_jobs = schema.jobs.c
+_ASKED_AGAIN = {
+    "requests": _jobs.requests + 1,
+    "failed": False,
+    "attempts": case((_jobs.failed, 0), else_=_jobs.attempts),
+}
+_ENQUEUE = prepared_upsert(schema.jobs, ["kind", "subject"], lambda _: _ASKED_AGAIN)
+_UNREAD = (
+    select(_jobs.failed, func.count())
+    .where(_jobs.owner == bindparam("owner"), (_jobs.kind == "read") | (_jobs.kind == "caption"))
+    .group_by(_jobs.failed)
+)
 
 
 @dataclass(frozen=True)
@@ -39,6 +52,7 @@ class Job:
     requests: int
     attempts: int
     asked_at: float
+    claimed_at: float
 
 
 @dataclass(frozen=True)
@@ -60,18 +74,10 @@ class JobStatus:
 def enqueue(
     change: Change, kinds: Sequence[str], session: int, picture: int | None = None, asked_at: float | None = None
 ) -> None:
-    now, jobs = time.time(), schema.jobs.c
+    now, statement = time.time(), _ENQUEUE[change.connection.dialect.name]
     for kind in kinds:
         row = {"owner": change.owner, "session": session, "picture": picture, "kind": kind}
         row |= {"subject": picture or session, "priority": KINDS[kind].priority}
-        again = {
-            "requests": jobs.requests + 1,
-            "failed": False,
-            "attempts": case((jobs.failed, 0), else_=jobs.attempts),
-        }
-        statement = upsert(change.connection, schema.jobs).on_conflict_do_update(
-            index_elements=["kind", "subject"], set_=again
-        )
         change.connection.execute(statement, {**row, "asked_at": asked_at or now, "due": now + KINDS[kind].delay})
 
 
@@ -97,7 +103,17 @@ class Queue:
             lease = {"worker": worker, "leased_until": now + LEASE_SECONDS, "attempts": jobs.attempts + 1}
             connection.execute(update(schema.jobs).where(jobs.key.in_([row.key for row in rows])).values(lease))
         return [
-            Job(row.key, row.kind, row.owner, row.session, row.picture, row.requests, row.attempts + 1, row.asked_at)
+            Job(
+                row.key,
+                row.kind,
+                row.owner,
+                row.session,
+                row.picture,
+                row.requests,
+                row.attempts + 1,
+                row.asked_at,
+                now,
+            )
             for row in rows
         ]
 
@@ -113,8 +129,8 @@ class Queue:
         with self._database.write() as connection:
             for job in done:
                 connection.execute(delete(schema.jobs).where(jobs.key == job.key, jobs.requests == job.requests))
-                now = time.time()  # one that was asked for again as it ran stays, as new work
-                anew = {**_FREE, "attempts": 0, "asked_at": now, "due": now + KINDS[job.kind].delay}
+                # One that was asked for again as it ran stays, dated so that a flush begun meanwhile waits for it.
+                anew = {**_FREE, "attempts": 0, "asked_at": job.claimed_at, "due": time.time() + KINDS[job.kind].delay}
                 connection.execute(update(schema.jobs).where(jobs.key == job.key).values(anew))
 
     def fail(self, job: Job, error: str) -> bool:
@@ -150,10 +166,8 @@ class Queue:
 
     def unread_pictures(self, owner: int) -> tuple[int, int]:
         """How many of a user's pictures and pages still wait for their text, and how many failed to get it."""
-        jobs = schema.jobs.c
-        query = select(jobs.failed, func.count()).where(jobs.owner == owner, jobs.kind.in_(["read", "caption"]))
         with self._database.read() as connection:
-            counts = {bool(failed): count for failed, count in connection.execute(query.group_by(jobs.failed))}
+            counts = {bool(failed): count for failed, count in connection.execute(_UNREAD, {"owner": owner})}
         return counts.get(False, 0), counts.get(True, 0)
 
     def _update(self, which: ColumnElement[bool], **values: object) -> None:

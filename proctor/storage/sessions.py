@@ -1,5 +1,6 @@
 """Sessions as wholes: what they hold, and the summary that stands for each."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -30,8 +31,8 @@ class Sessions:
     def sample(self, session: int, most: int) -> list[SessionTurn]:
         """A session's turns in order; of a long one, an even spread that ends at the latest."""
         with self._database.read() as connection:
-            last = connection.scalar(select(func.max(_turns.position)).where(_turns.session == session)) or 0
-            spread = range(last, 0, -max(1, -(-last // most)))
+            positions = sorted(connection.scalars(select(_turns.position).where(_turns.session == session)))
+            spread = positions[:: -max(1, math.ceil(len(positions) / most))]
             query = select(_turns.key, _turns.id, _turns.at, _turns.messages).where(_turns.session == session)
             rows = connection.execute(query.where(_turns.position.in_(spread)).order_by(_turns.position)).all()
             turns = {
@@ -46,9 +47,8 @@ class Sessions:
         keys = [turn.key for turn in sources]
         with self._database.write() as connection:
             change = Change(connection, owner)
-            if connection.scalar(select(func.count()).select_from(schema.turns).where(_turns.key.in_(keys))) != len(
-                keys
-            ):
+            remaining = connection.scalar(select(func.count()).select_from(schema.turns).where(_turns.key.in_(keys)))
+            if remaining != len(keys):
                 return
             change.remove_passages((_passages.session == session) & (_passages.kind == "summary"))
             if summary is not None:

@@ -61,6 +61,7 @@ class Store:
     def forget(self, user: str, *, turn_id: str | None = None, session: str | None = None) -> int:
         owner = self.passages.owner(user)
         count = self.turns.forget(user, turn_id=turn_id, session=session)
+        self.turns.sweep_blobs()  # even if no turn went: an earlier attempt may have been cut short here
         if owner is not None and count:
             self.index.catch_up(replace(owner, version=self.passages.version(owner.key)))
             remove_idle_slots(self.folder / "index")
@@ -68,13 +69,14 @@ class Store:
 
     def close(self) -> None:
         try:
-            self.index.close()
+            self.turns.sweep_blobs()
             if self.database.embedded and self.setting(HOLDS_FORGOTTEN_BYTES):
                 self._scrub()
         except StoreError as error:
             logger.warning("The memory was closed without its clean-up, which the next close repeats. %s", error)
         finally:
             self.database.close()
+            self.index.close()  # last, so that a search still under way cannot open it again
 
     def _scrub(self) -> None:
         """SQLite zeroes deleted rows, but copies of them can outlive that in its log and in pages it has split."""

@@ -5,15 +5,30 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, Table, delete, exists, insert, select, update
+from sqlalchemy import Connection, Table, bindparam, delete, exists, insert, select, update
 
 from proctor.ingest.names import file_handle
 from proctor.storage import queue, schema
 from proctor.storage.blobs import Blobs
 from proctor.storage.change import Change, Place
-from proctor.storage.database import Database, batches, upsert
+from proctor.storage.database import Database, batches, prepared_upsert, upsert
 from proctor.storage.format import note_forgotten_bytes
 from proctor.storage.records import NewFile, NewTurn, timestamp
+
+_turns = schema.turns.c
+_BY_FINGERPRINT = (
+    select(_turns.key, _turns.at)
+    .join(schema.owners)
+    .where(schema.owners.c.name == bindparam("user"), _turns.id == bindparam("id"))
+    .where(_turns.fingerprint == bindparam("fingerprint"))
+)
+_BY_ID = select(_turns.key, _turns.session, _turns.position).where(
+    _turns.owner == bindparam("owner"), _turns.id == bindparam("id")
+)
+_LENGTHEN_SESSION = prepared_upsert(
+    schema.sessions, ["owner", "name", "named"], lambda _: {"length": schema.sessions.c.length + 1}, ["key", "length"]
+)
+_INSERTS = {table: insert(table).returning(table.c.key) for table in (schema.turns, schema.files, schema.pictures)}
 
 
 class Turns:
@@ -22,25 +37,21 @@ class Turns:
 
     def unchanged(self, user: str, turn_id: str, fingerprint: str, at: datetime | None) -> bool:
         """Whether this very turn is stored, files included. With no time given, any stored time will do."""
-        turns, files = schema.turns.c, schema.files.c
-        query = select(turns.key, turns.at).join(schema.owners)
-        query = query.where(schema.owners.c.name == user, turns.id == turn_id, turns.fingerprint == fingerprint)
+        files = schema.files.c
         with self._database.read() as connection:
-            row = connection.execute(query).first()
+            row = connection.execute(_BY_FINGERPRINT, {"user": user, "id": turn_id, "fingerprint": fingerprint}).first()
             if row is None or (at is not None and row.at != at.isoformat()):
                 return False
             digests = connection.scalars(select(files.digest).where(files.turn == row.key)).all()
-        return all(map(self._blobs.has, digests))
+        return all(map(self._blobs.is_intact, digests))
 
     def put(self, turn: NewTurn) -> None:
         """Store a turn in place of any with its id, all or nothing."""
         self._stage_blobs(turn.files)
-        turns = schema.turns.c
         with self._database.write() as connection:
             change = Change.for_user(connection, turn.user)
             session, position = _next_position(change, turn)
-            same_id = (turns.owner == change.owner) & (turns.id == turn.id)
-            old = connection.execute(select(turns.key, turns.session, turns.position).where(same_id)).first()
+            old = connection.execute(_BY_ID, {"owner": change.owner, "id": turn.id}).first()
             if old is not None:
                 position = old.position if old.session == session else position
                 self._remove(change, [old.key], keep_session=session)
@@ -49,7 +60,7 @@ class Turns:
             self.sweep_blobs()
 
     def forget(self, user: str, *, turn_id: str | None = None, session: str | None = None) -> int:
-        """Remove one turn, one session or, given neither, the user. Returns how many turns went."""
+        """Remove one turn, one session or, given neither, the user. Their blobs wait for `sweep_blobs`."""
         owners, turns, sessions = schema.owners.c, schema.turns.c, schema.sessions.c
         with self._database.write() as connection:
             owner = connection.scalar(select(owners.key).where(owners.name == user))
@@ -66,12 +77,14 @@ class Turns:
             keys = connection.scalars(query).all()
             for some in batches(keys):
                 self._remove(change, some)
-        self.sweep_blobs()
         return len(keys)
 
     def sweep_blobs(self) -> None:
         """Delete the blobs that no file refers to, and the model output cached for them."""
         blobs = schema.blobs.c
+        with self._database.read() as connection:  # with nothing to do, take no write lock
+            if not connection.scalar(select(exists().where(blobs.doubtful))):
+                return
         with self._database.write() as connection:
             doubtful = select(blobs.digest).where(blobs.doubtful).order_by(blobs.digest).with_for_update()
             for digest in connection.scalars(doubtful).all():
@@ -87,7 +100,8 @@ class Turns:
             with self._database.write() as connection:
                 _mark_blobs(connection, [file.digest for file in files], doubtful=True)
             for file in files:
-                self._blobs.put(file.digest, file.data)
+                if not self._blobs.is_intact(file.digest):
+                    self._blobs.put(file.digest, file.data)
 
     def _insert(self, change: Change, turn: NewTurn, session: int, position: int) -> None:
         key = _insert_row(
@@ -106,7 +120,8 @@ class Turns:
         change.add_passages(turn.passages, Place(session, turn.at, key))
         _mark_blobs(change.connection, [file.digest for file in turn.files], doubtful=False)
         for file in turn.files:
-            self._blobs.put(file.digest, file.data)  # does nothing, unless a sweep took the staged copy
+            if not self._blobs.has(file.digest):  # a sweep took the staged copy
+                self._blobs.put(file.digest, file.data)
             _insert_file(change, file, Place(session, turn.at, key))
         queue.enqueue(change, self._session_jobs, session)
 
@@ -129,15 +144,9 @@ class Turns:
 
 
 def _next_position(change: Change, turn: NewTurn) -> tuple[int, int]:
-    sessions = schema.sessions.c
     name = turn.at.date().isoformat() if turn.session is None else turn.session
-    statement = upsert(change.connection, schema.sessions).values(
-        owner=change.owner, name=name, named=turn.session is not None, length=1
-    )
-    longer = statement.on_conflict_do_update(
-        index_elements=["owner", "name", "named"], set_={"length": sessions.length + 1}
-    )
-    key, length = change.connection.execute(longer.returning(sessions.key, sessions.length)).one()
+    row = {"owner": change.owner, "name": name, "named": turn.session is not None, "length": 1}
+    key, length = change.connection.execute(_LENGTHEN_SESSION[change.connection.dialect.name], row).one()
     return key, length
 
 
@@ -171,8 +180,7 @@ def _insert_file(change: Change, file: NewFile, place: Place) -> None:
 
 
 def _insert_row(change: Change, table: Table, **values: Any) -> int:
-    statement = insert(table).returning(table.c.key)
-    return int(change.connection.execute(statement, {"owner": change.owner, **values}).scalar_one())
+    return int(change.connection.execute(_INSERTS[table], {"owner": change.owner, **values}).scalar_one())
 
 
 def _mark_blobs(connection: Connection, digests: Sequence[str], doubtful: bool) -> None:

@@ -35,6 +35,7 @@ class EdgeIndex:
         self._versions: dict[int, int] = {}
         self._visual_widths: set[int] = set()
         self._shard: edge.EdgeShard | None = None
+        self._closed = False
         self._slot, self._lock = _lock_free_slot(folder)
         self._resume()
 
@@ -79,18 +80,23 @@ class EdgeIndex:
             shutil.rmtree(self._slot, ignore_errors=True)
 
     def close(self) -> None:
-        try:
-            if self._shard is not None:
-                with self._open() as shard:
-                    shard.flush()
-                    shard.close()
-                    self._shard = None
-                    state = {"identity": self._identity, "versions": self._versions, "visual": [*self._visual_widths]}
-                    (self._slot / "state.json").write_text(json.dumps(state))
-        except StoreError as error:
-            logger.warning("%s", error)
-        finally:
-            self._lock.release()
+        with self._mutex:
+            try:
+                if self._shard is not None:
+                    self._save()
+            except StoreError as error:
+                logger.warning("%s", error)
+            finally:
+                self._closed = True
+                self._lock.release()
+
+    def _save(self) -> None:
+        with self._open() as shard:
+            shard.flush()
+            shard.close()
+            self._shard = None
+            state = {"identity": self._identity, "versions": self._versions, "visual": [*self._visual_widths]}
+            (self._slot / "state.json").write_text(json.dumps(state))
 
     def _search(self, query: Any, using: str, scope: Scope, limit: int) -> list[int]:
         request = edge.QueryRequest(limit=limit, query=edge.Query.Nearest(query, using=using), filter=_filter(scope))
@@ -116,6 +122,8 @@ class EdgeIndex:
     @contextmanager
     def _open(self) -> Iterator[edge.EdgeShard]:
         with self._mutex:
+            if self._closed:  # the slot may be another process's by now
+                raise StoreError("The index was closed during a search.")
             try:
                 self._shard = self._shard or self._create()
                 yield self._shard
@@ -144,7 +152,7 @@ class EdgeIndex:
 def remove_idle_slots(folder: Path) -> None:
     """Delete the slots that no process holds, since they may keep vectors of what has been forgotten."""
     for slot in filter(Path.is_dir, folder.glob("*")):
-        with suppress(Timeout), _lock_of(slot):
+        with suppress(Timeout, FileNotFoundError), _lock_of(slot):
             shutil.rmtree(slot)
 
 

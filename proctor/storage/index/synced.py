@@ -14,6 +14,7 @@ from proctor.storage import schema
 from proctor.storage.codec import unpack_matrix, unpack_terms, unpack_vector
 from proctor.storage.database import Database, batches
 from proctor.storage.index.protocol import FieldValue, Index, Point, Scope, Sparse
+from proctor.storage.passages import Passages
 from proctor.storage.records import Owner, Vector, timestamp
 
 logger = logging.getLogger(__name__)
@@ -74,6 +75,9 @@ class SyncedIndex:
         with self._mutex:
             index = self._opened()
             seen = index.version(owner.key)
+            if seen > owner.version and seen > Passages(self._database).version(owner.key):
+                index.clear()  # it is ahead of the catalog, which must have been restored from a backup
+                seen = 0
             if seen < owner.version:
                 for points in self._points(owner, seen):
                     index.upsert(points)
