@@ -33,6 +33,7 @@ class ProctorSystem:
         )
         self.parts = parts_of(self.memory)
         self.reused = False
+        self._progress = setup.progress
         self._querying = Querying(self.parts, tier(self.parts))
 
     def remember(self, user: str, turns: Sequence[Turn]) -> None:
@@ -43,7 +44,9 @@ class ProctorSystem:
             added = self.memory.add(messages, files, user=user, session=turn.session, at=turn.at, id=turn.id)
             for warning in added.warnings:
                 logger.warning("%s, turn %s: %s", user, turn.id, warning)
-        for job in self.memory.flush():
+        with self._progress("Reading pictures and pages") as report:
+            failed = self.memory.flush(progress=report)
+        for job in failed:
             logger.warning("An indexing job failed, so the figures may be low: %s", job)
 
     def recall(self, user: str, query: Query, budget: int) -> Context:

@@ -13,6 +13,7 @@ from proctor.results import AttachedImage
 from proctor.routing.policy import Policy
 from proctor.storage.records import Kind
 from proctor_benchmarks.cases import Query, Turn
+from proctor_benchmarks.progress import Progress, silent
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class Setup:
     vision: BaseChatModel | str | None = None
     policy: Policy = field(default_factory=Policy)
     seed: int = 0
+    progress: Progress = silent
 
 
 @runtime_checkable

@@ -11,6 +11,17 @@ SYSTEMS = {
     "proctor": f"{_HOME}.proctor:ProctorSystem",
     "proctor-never": f"{_HOME}.proctor:never_escalating",
     "proctor-always": f"{_HOME}.proctor:always_escalating",
+    "dense-rag": f"{_HOME}.baselines:DenseRag",
+    "bm25": f"{_HOME}.baselines:Bm25",
+    "full-context": f"{_HOME}.baselines:FullContext",
+    "langgraph-store": f"{_HOME}.baselines:LangGraphStore",
+    "m3proctor": f"{_HOME}.m3proctor:M3Proctor",
+    "mem0": f"{_HOME}.mem0:Mem0",
+    "proctor-no-bias": f"{_HOME}.ablations:without_bias",
+    "proctor-no-rerank": f"{_HOME}.ablations:without_rerank",
+    "proctor-no-summaries": f"{_HOME}.ablations:without_summaries",
+    "proctor-no-chart-rows": f"{_HOME}.ablations:without_chart_rows",
+    "proctor-fresh-ledger": f"{_HOME}.copies:OnCopy",
 }
 
 

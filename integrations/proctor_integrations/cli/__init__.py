@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from proctor_integrations.cli import add, costs, demo, forget, jobs, output, questions, reindex, show
+from proctor_integrations.cli import add, bench, costs, demo, forget, jobs, output, questions, reindex, show
 from proctor_integrations.cli.errors import reporting
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -23,6 +23,7 @@ app.command()(costs.costs)
 app.command()(jobs.jobs)
 app.command()(reindex.reindex)
 app.command()(demo.demo)
+app.add_typer(bench.app, name="bench")
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,0 +1,89 @@
+"""Filling the stores that are timed."""
+
+import itertools
+import resource
+import sys
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any
+
+from langgraph.store.base import PutOp
+from langgraph.store.memory import InMemoryStore
+
+from proctor.errors import ProctorError
+from proctor_benchmarks.speed.timing import Progress, Report
+from proctor_benchmarks.speed.workload import DIMENSIONS, InstantEmbeddings, Turn, history, questions, user_name
+from proctor_graphs.indexing import AddRequest, IndexNodes
+from proctor_graphs.memory import Memory, parts_of
+
+_TURNS_PER_TRANSACTION = 1_000
+
+
+def open_memory(folder: Path, *, background: bool = True) -> Memory:
+    return Memory(folder, embedder=InstantEmbeddings(), background=background)
+
+
+def add(memory: Memory, turn: Turn) -> None:
+    memory.add([(turn.role, turn.text)], user=turn.user, session=turn.session, at=turn.at, id=turn.id)
+
+
+def flush(memory: Memory, report: Report | None = None) -> None:
+    if failed := memory.flush(progress=report):
+        raise ProctorError(f"Indexing failed, so its timing would mean nothing: {failed[0]}")
+
+
+def add_in_bulk(memory: Memory, turns: Iterable[Turn]) -> None:
+    """Write the rows that `add` would, by running its steps without their graph, and in one transaction."""
+    parts = parts_of(memory)
+    nodes = IndexNodes(parts)
+    parts.embedder.fill([])  # an embedder's first use is recorded, and must be read back outside the transaction
+    with parts.store.database.write():
+        for turn in turns:
+            request = AddRequest([(turn.role, turn.text)], [], turn.user, turn.session, turn.at, turn.id, tags={})
+            state: Any = {"request": request}
+            for step in (nodes.parse, nodes.read_text, nodes.embed, nodes.commit, nodes.record):
+                state |= step(state) or {}
+
+
+def fill(folder: Path, users: int, turns_each: int, seed: int, progress: Progress) -> None:
+    """Store and summarise every user's history, then ask each a question, which brings them into the index."""
+    left, [question] = users * turns_each, questions(turns_each, 1, seed)
+    with open_memory(folder, background=False) as memory:
+        with progress(f"Storing {left:,} turns") as report:
+            for batch in _batches(history(users, turns_each, seed)):
+                report(left)
+                add_in_bulk(memory, batch)
+                left -= len(batch)
+        with progress("Summarising sessions") as report:
+            flush(memory, report)
+        with progress("Indexing users") as report:
+            for number in range(users):
+                report(users - number)
+                memory.recall(question.text, user=user_name(number))
+
+
+def fill_apart(folder: Path, users: int, turns_each: int, seed: int, progress: Progress) -> float:
+    """`fill`, in a process of its own. Returns that process's peak resident memory, in megabytes."""
+    with ProcessPoolExecutor(max_workers=1, mp_context=get_context("spawn")) as child:
+        child.submit(fill, folder, users, turns_each, seed, progress).result()
+        return child.submit(_peak_megabytes).result()
+
+
+def in_memory_store(turns: Iterable[Turn]) -> InMemoryStore:
+    store = InMemoryStore(index={"dims": DIMENSIONS, "embed": InstantEmbeddings(), "fields": ["text"]})
+    for batch in _batches(turns):
+        store.batch([PutOp((turn.user,), turn.id, {"text": turn.text}) for turn in batch])
+    return store
+
+
+def _batches(turns: Iterable[Turn]) -> Iterator[list[Turn]]:
+    remaining = iter(turns)
+    while batch := list(itertools.islice(remaining, _TURNS_PER_TRANSACTION)):
+        yield batch
+
+
+def _peak_megabytes() -> float:
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6

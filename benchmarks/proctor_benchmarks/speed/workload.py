@@ -1,0 +1,109 @@
+"""Seeded dialogue with the word statistics of real talk, questions about it, and an embedder that takes no time."""
+
+import itertools
+import random
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import cache
+
+import numpy as np
+from langchain_core.embeddings import Embeddings
+
+DIMENSIONS = 384
+
+_COMMON_WORDS = "the I and to a of that it you was in my for we is on with so but have at this they be not".split()  # noqa: SIM905
+_SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
+_VOCABULARY_SIZE = 30_000
+_SESSION_TURNS = (10, 70)
+_TOPIC_WORDS = 12
+_ON_TOPIC = 0.15  # the share of a session's words that come from its topic
+_START = datetime(2023, 1, 1, 9, tzinfo=UTC)
+_WORDINGS = (
+    "What did I say about {words}?",
+    "When did we talk about {words}?",
+    "Remind me what happened with the {words}.",
+    "Who mentioned {words}?",
+    "What did I say about {words} in {at:%B %Y}?",
+)
+
+
+@dataclass(frozen=True)
+class Turn:
+    user: str
+    id: str
+    session: str
+    at: datetime
+    role: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+    turn: str  # the id of the turn whose words it uses
+
+
+class InstantEmbeddings(Embeddings):
+    """The sum of a random vector for each word, so that texts which share words lie close together."""
+
+    def __init__(self) -> None:
+        self.size = DIMENSIONS
+        self._rows = np.random.default_rng(0).standard_normal((8_192, DIMENSIONS), dtype=np.float32)
+
+    def embed_documents(self, texts: list[str]) -> list[list[float]]:
+        return [self.embed_query(text) for text in texts]
+
+    def embed_query(self, text: str) -> list[float]:
+        rows = [zlib.crc32(word.encode()) % len(self._rows) for word in _content_words(text)]
+        vector: list[float] = self._rows[rows or [0]].sum(axis=0).tolist()
+        return vector
+
+
+def user_name(number: int) -> str:
+    return f"user-{number}"
+
+
+def dialogue(user: str, seed: int) -> Iterator[Turn]:
+    """One user's turns, without end: a session a day, each with a topic of its own."""
+    rng, (vocabulary, zipf) = random.Random(f"{seed} {user}"), _vocabulary()
+
+    def sentence(topic: list[str]) -> str:
+        words = rng.choices(vocabulary, cum_weights=zipf, k=rng.randint(5, 18))
+        return " ".join(rng.choice(topic) if rng.random() < _ON_TOPIC else word for word in words).capitalize() + "."
+
+    for day in itertools.count():
+        topic = rng.sample(vocabulary[200:5_000], _TOPIC_WORDS)
+        for place in range(rng.randint(*_SESSION_TURNS)):
+            text = " ".join(sentence(topic) for _ in range(rng.randint(1, 4)))
+            at, role = _START + timedelta(days=day, minutes=place), "assistant" if place % 2 else "user"
+            yield Turn(user, f"turn-{day}-{place}", f"session-{day}", at, role, text)
+
+
+def history(users: int, turns_each: int, seed: int) -> Iterator[Turn]:
+    """The users take turns, so that each one's rows lie scattered through the store, as they do in service."""
+    dialogues = [itertools.islice(dialogue(user_name(number), seed), turns_each) for number in range(users)]
+    return itertools.chain.from_iterable(zip(*dialogues, strict=True))
+
+
+def questions(turns: int, count: int, seed: int) -> list[Question]:
+    """Each takes a few words, rare or common, from one of the first user's turns. One in five names a month."""
+    rng, asked = random.Random(seed), []
+    for wording, turn in zip(itertools.cycle(_WORDINGS), rng.choices(list(history(1, turns, seed)), k=count)):
+        words = list(dict.fromkeys(_content_words(turn.text)))
+        chosen = " ".join(rng.sample(words, min(4, len(words))))
+        asked.append(Question(wording.format(words=chosen, at=turn.at), turn.id))
+    return asked
+
+
+def _content_words(text: str) -> list[str]:
+    return [word for piece in text.lower().split() if len(word := piece.strip(".?:")) > 4]
+
+
+@cache
+def _vocabulary() -> tuple[list[str], list[float]]:
+    """Made-up words after the commonest real ones, and the cumulative weights that Zipf's law gives their ranks."""
+    spellings = ["".join(syllables) for syllables in itertools.product(_SYLLABLES, repeat=3)]
+    vocabulary = _COMMON_WORDS + random.Random(0).sample(spellings, _VOCABULARY_SIZE)
+    return vocabulary, list(itertools.accumulate(1 / rank for rank in range(1, len(vocabulary) + 1)))

@@ -1,0 +1,134 @@
+"""The plain ways to remember. They share their chunks, and differ only in how they rank them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import bm25s
+import numpy as np
+import snowballstemmer
+from langgraph.store.memory import InMemoryStore
+
+from proctor.models.vectors import Vectors
+from proctor_benchmarks.cases import Query, Turn
+from proctor_benchmarks.systems.attaching import Attacher
+from proctor_benchmarks.systems.chunks import Chunk, as_context, chunks_of, within
+from proctor_benchmarks.systems.embeddings import CachedEmbeddings
+from proctor_benchmarks.systems.protocol import Context, Setup
+
+CANDIDATES = 50
+
+
+class Baseline(ABC):
+    def __init__(self, setup: Setup) -> None:
+        self._chunks: dict[str, list[Chunk]] = {}
+
+    def remember(self, user: str, turns: Sequence[Turn]) -> None:
+        chunks = self._chunks.setdefault(user, [])
+        chunks += chunks_of(turns)
+        if chunks:
+            self._index(user, [chunk.text for chunk in chunks])
+
+    def recall(self, user: str, query: Query, budget: int) -> Context:
+        chunks = self._chunks.get(user)
+        return self._context(within(budget, (chunks[at] for at in self._search(user, query.text))) if chunks else [])
+
+    def close(self) -> None:
+        self._chunks.clear()
+
+    def _context(self, chunks: list[Chunk]) -> Context:
+        return as_context(chunks)
+
+    @abstractmethod
+    def _index(self, user: str, texts: list[str]) -> None:
+        """`texts` are all of the user's chunks so far."""
+
+    @abstractmethod
+    def _search(self, user: str, question: str) -> Iterable[int]:
+        """The places of the best chunks, best first."""
+
+
+class EmbeddingBaseline(Baseline):
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self._embeddings = CachedEmbeddings(setup.embedder, setup.cache)
+
+    @property
+    def reused(self) -> bool:
+        return self._embeddings.reused
+
+
+class DenseRag(EmbeddingBaseline):
+    """Plain multimodal RAG: nearest chunks by cosine, with every picture and page that they came from."""
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self._vectors: dict[str, Vectors] = {}
+        self._attacher = Attacher(setup)
+
+    def close(self) -> None:
+        self._attacher.close()
+
+    def _index(self, user: str, texts: list[str]) -> None:
+        self._vectors[user] = self._embeddings.passages(texts)
+
+    def _search(self, user: str, question: str) -> Iterable[int]:
+        return np.argsort(-(self._vectors[user] @ self._embeddings.query(question)), kind="stable")[:CANDIDATES]
+
+    def _context(self, chunks: list[Chunk]) -> Context:
+        visuals = dict.fromkeys(visual for chunk in chunks for visual in chunk.visuals)
+        return replace(as_context(chunks), images=[*map(self._attacher.attach, visuals)], escalated=bool(visuals))
+
+
+class LangGraphStore(EmbeddingBaseline):
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self._stores: dict[str, InMemoryStore] = {}
+
+    def _index(self, user: str, texts: list[str]) -> None:
+        store = InMemoryStore(
+            index={"embed": self._embeddings, "dims": self._embeddings.dimensions, "fields": ["text"]}
+        )
+        self._embeddings.passages(texts)  # in batches; each `put` then finds its vector
+        for place, text in enumerate(texts):
+            store.put(("memories",), str(place), {"text": text})
+        self._stores[user] = store
+
+    def _search(self, user: str, question: str) -> Iterable[int]:
+        return [int(item.key) for item in self._stores[user].search(("memories",), query=question, limit=CANDIDATES)]
+
+
+class Bm25(Baseline):
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self._indexes: dict[str, bm25s.BM25] = {}
+        self._stem = snowballstemmer.stemmer("english").stemWords
+
+    def _index(self, user: str, texts: list[str]) -> None:
+        self._indexes[user] = bm25s.BM25()
+        self._indexes[user].index(self._terms(texts), show_progress=False)
+
+    def _search(self, user: str, question: str) -> Iterable[int]:
+        if not (terms := self._terms([question])[0]):
+            return []
+        scores = self._indexes[user].get_scores(terms)
+        return [place for place in np.argsort(-scores, kind="stable")[:CANDIDATES] if scores[place] > 0]
+
+    def _terms(self, texts: list[str]) -> list[list[str]]:
+        return list(bm25s.tokenize(texts, stopwords="en", stemmer=self._stem, return_ids=False, show_progress=False))
+
+
+class FullContext:
+    """All the text, in order, whatever the budget."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._chunks: dict[str, list[Chunk]] = {}
+
+    def remember(self, user: str, turns: Sequence[Turn]) -> None:
+        self._chunks.setdefault(user, []).extend(chunks_of(turns))
+
+    def recall(self, user: str, query: Query, budget: int) -> Context:
+        return as_context(self._chunks.get(user, []))
+
+    def close(self) -> None:
+        self._chunks.clear()

@@ -1,0 +1,134 @@
+"""The M3Proctor recipe of the M3Exam paper (arXiv 2606.07402): cosine, fixed modality boosts, and a draft to judge.
+
+Its captions, chart transcriptions and summaries are the ones in Proctor's store, so the two differ only in the query.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from proctor.costs.prices import PriceList
+from proctor.ingest.surrogate import Surrogate
+from proctor.ingest.terms import words
+from proctor.models.chat import ChatClient
+from proctor.models.vectors import Vectors
+from proctor.routing.answers import is_evasive
+from proctor.routing.bias import Bias, CueDetector
+from proctor.storage.store import Store
+from proctor_benchmarks.cases import Query, Turn
+from proctor_benchmarks.systems import chunks as chunking
+from proctor_benchmarks.systems.attaching import Attacher
+from proctor_benchmarks.systems.catalog import pictures_of, summaries_of
+from proctor_benchmarks.systems.chunks import Chunk, Visual
+from proctor_benchmarks.systems.embeddings import CachedEmbeddings
+from proctor_benchmarks.systems.proctor import ProctorSystem
+from proctor_benchmarks.systems.protocol import Answered, Context, Quote, Setup
+from proctor_benchmarks.systems.reading import read
+from proctor_graphs.memory import LOCAL_VISION_MODEL
+
+EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"  # the boosts would swamp the narrow range of e5's cosines
+
+_KEPT, _POOL = 15, 90
+_MOST_IMAGES, _MOST_PAGES = 10, 6
+_PAGE_SIDE = 1_584  # a letter page at 144 DPI
+_IMAGE_NAME = re.compile(r"img_\d+|\w+\.(?:jpe?g|png|webp|gif)\b", re.IGNORECASE)
+
+
+class M3Proctor:
+    reused = True  # its slow work is Proctor's
+
+    def __init__(self, setup: Setup) -> None:
+        self._embeddings = CachedEmbeddings(EMBEDDER, setup.cache)
+        self._reader = ChatClient(setup.reader or LOCAL_VISION_MODEL, PriceList())
+        self._attacher = Attacher(setup, _PAGE_SIDE)
+        self._indexer = ProctorSystem(setup)
+        self._turns: dict[str, dict[str, Turn]] = {}
+        self._indexes: dict[str, tuple[list[Chunk], Vectors]] = {}
+
+    def remember(self, user: str, turns: Sequence[Turn]) -> None:
+        self._indexer.remember(user, turns)
+        self._turns.setdefault(user, {}).update((turn.id, turn) for turn in turns)
+        chunks = list(_chunks(self._indexer.parts.store, user, self._turns[user]))
+        self._indexes[user] = chunks, self._embeddings.passages([chunk.text for chunk in chunks])
+
+    def recall(self, user: str, query: Query, budget: int) -> Context:
+        """With no draft to judge, it escalates only where the question alone foretells that it would."""
+        bias, kept = self._retrieve(user, query.text)
+        context = chunking.as_context(chunking.within(budget, kept))
+        escalates = _names_two_images(query.text) or (bias.chart and bias.quantity)
+        return self._with_images(context, kept) if escalates else context
+
+    def ask(self, user: str, query: Query, budget: int) -> Answered:
+        bias, kept = self._retrieve(user, query.text)
+        draft = read(self._reader, query, chunking.as_context(chunking.within(budget, kept)))
+        if not _falls_short(draft, query.text, bias):
+            return draft
+        second = read(self._reader, query, self._with_images(draft.context, kept))
+        return replace(second, usage=draft.usage + second.usage)
+
+    def close(self) -> None:
+        self._attacher.close()
+        self._indexer.close()
+
+    def _retrieve(self, user: str, question: str) -> tuple[Bias, list[Chunk]]:
+        (chunks, vectors), (bias, _) = self._indexes[user], CueDetector().detect(question)
+        boosts = {"image": 0.20 * bias.image, "chart": 0.15 * bias.chart, "page": 0.25 * bias.document, "summary": 0.10}
+        cosines = vectors @ self._embeddings.query(question)
+        places = np.argsort(-cosines, kind="stable")[:_POOL].tolist()
+        places.sort(key=lambda place: -cosines[place] - boosts.get(_kind(chunks[place]), 0.0))
+        pool = [chunks[place] for place in places]
+        kept = pool[:_KEPT]
+        if all(_kind(chunk) != "summary" for chunk in kept):
+            kept += [chunk for chunk in pool if _kind(chunk) == "summary"][:1]
+        if len({chunk.session for chunk in kept}) == 1:
+            kept += [chunk for chunk in pool if chunk.session != kept[0].session][:1]
+        named = {name: chunk for chunk in reversed(pool + chunks) if (name := chunk.quotes[0].name)}
+        leading = [chunk for name, chunk in named.items() if name.casefold() in question.casefold()]
+        return bias, list(dict.fromkeys(leading + kept))
+
+    def _with_images(self, context: Context, kept: list[Chunk]) -> Context:
+        visuals = list(dict.fromkeys(visual for chunk in kept for visual in chunk.visuals))
+        surplus = [visual for visual in visuals if visual.page][_MOST_PAGES:]
+        shown = [visual for visual in visuals if visual not in surplus][:_MOST_IMAGES]
+        return replace(context, images=[*map(self._attacher.attach, shown)], escalated=True)
+
+
+def _chunks(store: Store, user: str, turns: dict[str, Turn]) -> Iterator[Chunk]:
+    if (owner := store.passages.owner(user)) is None:
+        return
+    for turn in turns.values():
+        yield from chunking.dialogue_chunks(turn)
+    files = {(turn.id, file.name): file for turn in turns.values() for file in turn.files}
+    for picture in pictures_of(store, owner.key):
+        if (file := files.get((picture.turn_id, picture.name))) is None:
+            continue
+        turn, surrogate = turns[picture.turn_id], Surrogate(**picture.surrogate)
+        if picture.page is None:
+            rows = surrogate.lines if picture.kind == "chart" else []
+            described = "\n".join(filter(None, [surrogate.title, file.caption, surrogate.caption, *rows]))
+            quote = Quote(chunking.caption_line(file, described), turn.id, picture.kind, file.name)
+            yield Chunk(chunking.date_of(turn), (quote,), (Visual(turn.id, file),), turn.session)
+        elif surrogate.text.strip():
+            yield from chunking.page_chunks(turn, file, picture.page, f"{surrogate.caption}\n{surrogate.text}".strip())
+    for session, summary in summaries_of(store, owner.key).items():
+        yield Chunk(f"[summary of {session}]", (Quote(summary, None, "summary"),), session=session)
+
+
+def _kind(chunk: Chunk) -> str:
+    return chunk.quotes[0].kind
+
+
+def _names_two_images(question: str) -> bool:
+    return len(set(_IMAGE_NAME.findall(question))) >= 2
+
+
+def _falls_short(draft: Answered, question: str, bias: Bias) -> bool:
+    return (
+        is_evasive(draft.text)
+        or _names_two_images(question)
+        or (bias.locating and not _IMAGE_NAME.search(draft.text))
+        or (bias.chart and bool(re.search(r"\d", re.sub(r"\[\d+\]", "", draft.text))))
+        or ((bias.image or bias.appearance) and set(words(draft.text)).isdisjoint(words(draft.context.text)))
+    )
