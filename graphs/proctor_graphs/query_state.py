@@ -1,7 +1,7 @@
 """What one question carries through the query graph."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TypedDict
@@ -17,7 +17,15 @@ from proctor.routing.rerank import Ranked
 from proctor.routing.retrieval import Pool
 from proctor.routing.scoring import Query
 from proctor.storage.index.protocol import Scope
-from proctor.storage.records import Owner
+from proctor.storage.records import Owner, Passage
+
+
+@dataclass(frozen=True)
+class InView:
+    """What the reader can already see, such as an agent's thread. It counts as evidence, but is not sent again."""
+
+    has_text: Callable[[Passage], bool]
+    digests: frozenset[str] = frozenset()  # of the files whose pixels it has
 
 
 @dataclass(frozen=True)
@@ -34,6 +42,7 @@ class QueryRequest:
     until: datetime | None = None
     modalities: tuple[str, ...] = ()
     tags: Mapping[str, str] = field(default_factory=dict)
+    in_view: InView | None = None
     started: float = field(default_factory=time.perf_counter)
     # Filled in place, so that a question which fails half-way still shows what it paid for.
     calls: list[Call] = field(default_factory=list)
@@ -51,6 +60,7 @@ class QueryState(TypedDict, total=False):
     retrieved: list[tuple[int, float]]  # passage keys and their relevance, before the rerank
     ranked: list[Ranked]
     packed: Packed
+    considered: list[Ranked]  # what would be packed if nothing were in view
     confidence: float
     threshold: float
     reason: str

@@ -8,7 +8,7 @@ from proctor.routing.confidence import judge_evidence
 from proctor.routing.mentions import find_mentions
 from proctor.routing.packing import pack
 from proctor.routing.precedence import apply_precedence
-from proctor.routing.rerank import favoured_tags, rerank, scaled
+from proctor.routing.rerank import Ranked, favoured_tags, rerank, scaled
 from proctor.routing.retrieval import build_query, retrieve
 from proctor.routing.scoring import relevance
 from proctor.storage.index.protocol import Scope
@@ -60,11 +60,12 @@ class TextTier:
         packed = pack(state["ranked"], text_budget(request))
         if not packed.items:
             request.warnings.append(f"No passage fits a budget of {request.budget} tokens. Raise the budget.")
-        return {"packed": packed}
+        unseen = pack(not_in_view(request, state["ranked"]), text_budget(request)) if request.in_view else packed
+        return {"packed": unseen, "considered": packed.items}
 
     def judge_evidence(self, state: QueryState) -> QueryState:
         request, policy = state["request"], state["request"].policy
-        verdict = judge_evidence(state["packed"].items, state["query"], state["bias"])
+        verdict = judge_evidence(state["considered"], state["query"], state["bias"])
         confidence, reason = (
             (0.0, "question_image") if request.question.images else (verdict.confidence, verdict.reason)
         )
@@ -95,6 +96,10 @@ class TextTier:
 def text_budget(request: QueryRequest) -> int:
     """The budget in the tokens that Proctor counts, for a reader whose own tokenizer makes more of the same text."""
     return int(request.budget / image_rule(request.reader).text_factor)
+
+
+def not_in_view(request: QueryRequest, ranked: list[Ranked]) -> list[Ranked]:
+    return [item for item in ranked if not (request.in_view and request.in_view.has_text(item.passage))]
 
 
 def obstacle_to_pixels(request: QueryRequest) -> str | None:

@@ -15,7 +15,7 @@ from proctor.visual.pixels import sized_for
 from proctor.visual.search import Sighting, VisualSearch
 from proctor_graphs.parts import Parts
 from proctor_graphs.query_state import QueryRequest, QueryState
-from proctor_graphs.text_tier import text_budget
+from proctor_graphs.text_tier import not_in_view, text_budget
 
 _SPARES = 2  # tried in turn when a picture cannot be loaded
 
@@ -33,18 +33,21 @@ class VisualTier:
         images: list[AttachedImage] = []
         reason, wanted = "nothing_to_attach", _wanted(state, sighting)
         for item, image in self._loaded(state, sighting.pictures[: wanted + _SPARES]):
-            if not self._affordable(request, state["packed"].tokens, [*images, image]):
+            if image is None:
+                reason, wanted = "already_in_view", wanted - 1
+            elif self._affordable(request, state["packed"].tokens, [*images, image]):
+                chosen.append(item)
+                images.append(image)
+            else:
                 reason = "cost_cap"
                 break
-            chosen.append(item)
-            images.append(image)
             if len(images) == wanted:
                 break
         attached = [item.passage.picture for item in chosen if item.passage.picture]
         # A picture's words stay beside it, ahead of everything else.
         leading = [replace(item, score=max(item.score, state["ranked"][0].score)) for item in chosen]
         remark = sighting.remark if count_tokens(sighting.remark) < request.budget / 2 else ""
-        packed = pack(leading + state["ranked"], text_budget(request), attached, remark)
+        packed = pack(leading + not_in_view(request, state["ranked"]), text_budget(request), attached, remark)
         reason = state["reason"] if images else reason
         return {"attached": attached, "images": images, "packed": packed, "reason": reason}
 
@@ -56,7 +59,8 @@ class VisualTier:
             return self._search.by_images(question.images, owner, scope)
         return self._search.by_words(question, state["ranked"], owner, scope)
 
-    def _loaded(self, state: QueryState, items: list[Ranked]) -> Iterator[tuple[Ranked, AttachedImage]]:
+    def _loaded(self, state: QueryState, items: list[Ranked]) -> Iterator[tuple[Ranked, AttachedImage | None]]:
+        """Each distinct picture that can be loaded; None in place of one that the reader already sees."""
         request, side = state["request"], state["request"].policy.max_image_side
         stored = self._parts.store.pictures.get(state["owner"].key, [item.passage.picture or 0 for item in items])
         seen = set()
@@ -65,6 +69,9 @@ class VisualTier:
             if picture is None or (picture.digest, picture.page) in seen:
                 continue
             seen.add((picture.digest, picture.page))
+            if request.in_view and picture.digest in request.in_view.digests:
+                yield item, None
+                continue
             try:
                 sized = sized_for(request.reader, self._parts.pixels.load(picture, side), side)
             except ProctorError as error:
