@@ -109,6 +109,13 @@ def locate(data: Path, *patterns: str) -> list[Path]:
     raise InputError(f"{data} holds none of {', '.join(patterns)}. Give the data set's folder or file.")
 
 
+def locate_one(data: Path, *patterns: str) -> Path:
+    first, *others = locate(data, *patterns)
+    if others:
+        raise InputError(f"{data} holds both {first.name} and {others[0].name}. Give the one file to use.")
+    return first
+
+
 def distinct(turns: Iterable[Turn], place: Node) -> tuple[Turn, ...]:
     """A repeated id would replace a turn in one system and not in another."""
     by_id: dict[str, Turn] = {}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from proctor_benchmarks.cases import Case, Message, Query, Question, Turn
-from proctor_benchmarks.datasets.document import Node, distinct, known_turns, locate, read_json
+from proctor_benchmarks.datasets.document import Node, distinct, known_turns, locate_one, read_json
 
 _TYPES = {1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop"}
 _UNANSWERABLE = 5
@@ -16,7 +16,7 @@ _TURN_ID = re.compile(r"D\d+:\d+")
 
 
 def load(data: Path) -> list[Case]:
-    file = locate(data, "locomo*.json", "*/locomo*.json")[0]
+    file = locate_one(data, "locomo*.json", "*/locomo*.json")
     return [_case(sample) for sample in read_json(file)]
 
 

@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from proctor_benchmarks.cases import Case, Message, Query, Question, Turn
-from proctor_benchmarks.datasets.document import Node, locate, read_json
+from proctor_benchmarks.datasets.document import Node, locate_one, read_json
 
 _NOT_QUOTABLE = ("single-session-preference", "temporal-reasoning", "abstention")
 
 
 def load(data: Path) -> list[Case]:
-    file = locate(data, "longmemeval_s*.json", "longmemeval*.json")[0]
+    file = locate_one(data, "longmemeval_s*.json", "longmemeval*.json")
     return [_case(item) for item in read_json(file)]
 
 

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Literal
 
 from proctor_benchmarks.cases import Case, Query, Question, SharedFile, Turn
-from proctor_benchmarks.datasets.document import Node, locate, read_json
+from proctor_benchmarks.datasets.document import Node, locate_one, read_json
 
 _PLAIN_TEXT = "Pure-text (Plain-text)"
 
 
 def load(data: Path) -> list[Case]:
-    file = locate(data, "samples.json", "*/samples.json")[0]
+    file = locate_one(data, "samples.json", "*/samples.json")
     questions: dict[str, list[Question]] = {}
     for number, item in enumerate(read_json(file)):
         name = item["doc_id"].filled_text()

@@ -86,5 +86,5 @@ class Poster:
     def save(self, folder: Path) -> Path:
         """Under a name that gives nothing away."""
         path = folder / f"{self.turn}.png"
-        self.draw().save(path)
+        self.draw().save(path, compress_level=1)
         return path

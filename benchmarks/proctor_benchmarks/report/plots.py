@@ -11,7 +11,7 @@ from proctor_benchmarks.metrics.intervals import Estimate
 from proctor_benchmarks.report.tables import EVIDENCE
 from proctor_benchmarks.results import ArmResult, Results
 
-_QUALITIES = (*EVIDENCE, "exact match", "F1", "judge")
+_QUALITIES = (*EVIDENCE, "exact match", "accuracy", "F1", "judge")
 _MARKERS = "osD^vP*Xh"
 _PANEL_INCHES = (5.2, 3.6)
 

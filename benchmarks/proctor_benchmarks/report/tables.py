@@ -9,6 +9,7 @@ from proctor_benchmarks.results import ArmResult, Estimates
 EVIDENCE = ("evidence recall", "answer cover", "image found", "visual served")
 ANSWERS = ("exact match", "accuracy", "F1", "BLEU-1", "judge")
 ESCALATION = ("escalation rate", "escalation on text questions")
+SEPARATION = ("AUROC by label", "AUROC by cover")
 READER_COSTS = ("reader tokens", "reader USD")
 
 _DECIMALS = {"tokens": 0, "reader tokens": 0, "latency ms": 1, "reader USD": 5}
@@ -45,6 +46,16 @@ def by_type(results: Sequence[ArmResult], name: str) -> Table:
         if name in figures
     ]
     return Table(["type (questions)", *(result.arm.label for result in results)], rows)
+
+
+def calibration(results: Sequence[ArmResult]) -> Table:
+    """A target is met if it lies within the interval of the rate after the warm-up."""
+    rows = []
+    for result in results:
+        target, settled = result.arm.policy.target_escalation_rate or 0.0, result.figures.get("after warm-up")
+        met = "too few questions" if settled is None else "yes" if settled.low <= target <= settled.high else "NO"
+        rows.append([f"{target:g}", cell("", result.figures["escalation rate"]), cell("", settled), met])
+    return Table(["target rate", "escalation rate", "after warm-up", "met"], rows)
 
 
 def timings(results: Sequence[ArmResult]) -> Table:

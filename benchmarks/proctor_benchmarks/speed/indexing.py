@@ -12,8 +12,9 @@ from matplotlib.figure import Figure
 from PIL import Image, ImageDraw, ImageFilter
 
 from proctor.ingest.files import File
+from proctor_benchmarks.progress import Progress, silent
 from proctor_benchmarks.speed.stores import add, flush
-from proctor_benchmarks.speed.timing import Progress, T, no_progress
+from proctor_benchmarks.speed.timing import T
 from proctor_benchmarks.speed.workload import dialogue, user_name
 from proctor_graphs.memory import Memory
 
@@ -30,7 +31,7 @@ class IndexTime:
     total_seconds: float  # with the queued work: OCR, caption, picture vectors and summary
 
 
-def measure_indexing(memory: Memory, files: int, seed: int, progress: Progress = no_progress) -> dict[str, IndexTime]:
+def measure_indexing(memory: Memory, files: int, seed: int, progress: Progress = silent) -> dict[str, IndexTime]:
     """`memory` must be empty and do no work in the background. Each kind's first item loads its models, untimed."""
     rng, turns = random.Random(seed), dialogue(_USER, seed)
 

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Self
 
 from proctor.errors import InputError
+from proctor_benchmarks.progress import Progress, silent
 from proctor_benchmarks.speed.stores import add, fill, fill_apart, in_memory_store, open_memory
-from proctor_benchmarks.speed.timing import Progress, Timing, interleaved, no_progress
+from proctor_benchmarks.speed.timing import Timing, interleaved
 from proctor_benchmarks.speed.workload import Question, dialogue, history, questions, user_name
 from proctor_graphs.memory import Memory
 
@@ -63,7 +64,7 @@ class Scale:
     peak_megabytes_crowd: float
 
 
-def measure_scale(folder: Path, sizes: Sizes, progress: Progress = no_progress) -> Scale:
+def measure_scale(folder: Path, sizes: Sizes, progress: Progress = silent) -> Scale:
     """`folder` must be empty. It takes the stores, so its disk is the one that is timed."""
     # The children go first: a process starts with its parent's peak on record.
     peak_deep = fill_apart(folder / "deep", 1, sizes.turns, sizes.seed, progress)

@@ -13,7 +13,7 @@ from langgraph.store.base import PutOp
 from langgraph.store.memory import InMemoryStore
 
 from proctor.errors import ProctorError
-from proctor_benchmarks.speed.timing import Progress, Report
+from proctor_benchmarks.progress import Progress, Report
 from proctor_benchmarks.speed.workload import DIMENSIONS, InstantEmbeddings, Turn, history, questions, user_name
 from proctor_graphs.indexing import AddRequest, IndexNodes
 from proctor_graphs.memory import Memory, parts_of
@@ -65,7 +65,10 @@ def fill(folder: Path, users: int, turns_each: int, seed: int, progress: Progres
 
 
 def fill_apart(folder: Path, users: int, turns_each: int, seed: int, progress: Progress) -> float:
-    """`fill`, in a process of its own. Returns that process's peak resident memory, in megabytes."""
+    """`fill`, in a process of its own. Returns that process's peak resident memory, in megabytes.
+
+    `progress` is sent to that process, so it must be a module's own function.
+    """
     with ProcessPoolExecutor(max_workers=1, mp_context=get_context("spawn")) as child:
         child.submit(fill, folder, users, turns_each, seed, progress).result()
         return child.submit(_peak_megabytes).result()

@@ -2,19 +2,14 @@
 
 import time
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Self, TypeVar
 
 import numpy as np
 
+from proctor_benchmarks.progress import Report
+
 T = TypeVar("T")
-
-Report = Callable[[int], None]
-"""Called with how much work is left."""
-
-Progress = Callable[[str], AbstractContextManager[Report]]
-"""Opens the display of one activity. Child processes call it too, so it must be a module's own function."""
 
 
 @dataclass(frozen=True)
@@ -26,10 +21,6 @@ class Timing:
     def of(cls, seconds: Sequence[float]) -> Self:
         median, p95 = np.percentile(seconds, [50, 95]) * 1000
         return cls(float(median), float(p95))
-
-
-def no_progress(activity: str) -> AbstractContextManager[Report]:
-    return nullcontext(lambda left: None)
 
 
 def interleaved(

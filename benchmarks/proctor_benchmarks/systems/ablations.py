@@ -65,5 +65,7 @@ def _drop_chart_rows(parts: Parts, user: str) -> None:
             continue
         passages = surrogate.passages(picture.name, picture.caption, picture.page)
         parts.embedder.fill(passages)
-        job = Job(0, "read", picture.owner, picture.session, picture.key, requests=0, attempts=0, asked_at=0.0)
+        job = Job(
+            0, "read", picture.owner, picture.session, picture.key, requests=0, attempts=0, asked_at=0.0, claimed_at=0.0
+        )
         parts.store.pictures.describe(job, surrogate.kind, surrogate.fidelity, surrogate.to_json(), passages)

@@ -73,7 +73,10 @@ class M3Proctor:
         self._indexer.close()
 
     def _retrieve(self, user: str, question: str) -> tuple[Bias, list[Chunk]]:
-        (chunks, vectors), (bias, _) = self._indexes[user], CueDetector().detect(question)
+        bias, _ = CueDetector().detect(question)
+        if user not in self._indexes:
+            return bias, []
+        chunks, vectors = self._indexes[user]
         boosts = {"image": 0.20 * bias.image, "chart": 0.15 * bias.chart, "page": 0.25 * bias.document, "summary": 0.10}
         cosines = vectors @ self._embeddings.query(question)
         places = np.argsort(-cosines, kind="stable")[:_POOL].tolist()

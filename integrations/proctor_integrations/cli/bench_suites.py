@@ -21,10 +21,6 @@ SUITES = {
     "longmemeval": "LongMemEval: long text histories.",
 }
 _QUICK = 48
-_HEADLINE = (
-    *("evidence recall", "answer cover", "image found", "visual served", "exact match", "accuracy", "F1", "judge"),
-    *("escalation rate", "after warm-up", "tokens", "reader tokens"),
-)
 
 Data = Annotated[Path, typer.Argument(metavar="DATA", help="The data set's folder or file.")]
 Systems = Annotated[
@@ -48,7 +44,7 @@ def run_suite(
     context: typer.Context,
     data: Data,
     systems: Systems = None,
-    out: Out = Path("bench"),
+    out: Out = Path("bench-results"),
     store: Store = None,
     budget: Annotated[int, typer.Option(min=1, metavar="N", help="Text tokens for each question.")] = 1_000,
     quick: Annotated[bool, typer.Option("--quick", help=f"The same as --limit {_QUICK}.")] = False,
@@ -96,7 +92,16 @@ def run_suite(
 
 
 def _print(results: "Results") -> None:
-    from proctor_benchmarks.report.tables import by_label, table
+    from proctor_benchmarks.report import tables
 
-    figures = table(output.counted(results.questions, "question"), by_label(results.arms), _HEADLINE, intervals=False)
-    output.table(figures.headings, figures.rows, numeric=len(figures.headings) - 1)
+    systems, runs = results.of("system"), tables.by_label(results.of("system", "budget", "threshold", "ablation"))
+    output.line(f"{results.title}, {output.counted(results.questions, 'question')}")
+    for shown in (
+        tables.table("Evidence", runs, (*tables.EVIDENCE, *tables.ESCALATION, "tokens"), intervals=False),
+        tables.table("Answers", runs, (*tables.ANSWERS, *tables.READER_COSTS), intervals=False),
+        tables.table("Confidence", tables.by_label(systems), tables.SEPARATION, intervals=False),
+        tables.calibration(results.of("calibration")),
+    ):
+        if shown.rows:
+            output.line()
+            output.table(shown.headings, shown.rows, numeric=len(shown.headings) - 1)

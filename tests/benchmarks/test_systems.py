@@ -1,0 +1,98 @@
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from importlib.util import find_spec
+
+import pytest
+
+from proctor.costs.tokens import count_tokens
+from proctor.errors import InputError
+from proctor.routing.answers import NOT_IN_MEMORY
+from proctor.routing.calibration import WARM_UP
+from proctor.routing.policy import Policy
+from proctor_benchmarks.cases import Message, Query, Turn
+from proctor_benchmarks.plan import BASELINES, CASCADES
+from proctor_benchmarks.suites import SUITES
+from proctor_benchmarks.systems import find_system
+from tests.fakes import ScriptedChat
+
+DOG, TOY = Query("What is my dog called?"), Query("What colour is the toy in the photo of the yard?")
+MEM0 = pytest.param("mem0", marks=pytest.mark.skipif(not find_spec("mem0"), reason="mem0ai is optional"))
+CHART = Query("What is the value for East in the revenue chart?")
+
+
+@pytest.fixture
+def filled(setup, data):
+    """Builds a system that holds the tiny M3Exam."""
+    [case] = SUITES["m3exam"].load(data)
+    with ExitStack() as stack:
+
+        def build(name, **changes):
+            system = stack.enter_context(closing(find_system(name)(replace(setup, **changes))))
+            system.remember("ana", case.turns)
+            return system
+
+        yield build
+
+
+@pytest.mark.parametrize("name", ["proctor", *BASELINES, MEM0])
+def test_a_system_finds_the_turn_within_the_budget_and_keeps_users_apart(filled, name):
+    system = filled(name)
+    system.remember("ben", [Turn("own", (Message("user", "My dog is called Pepper, remember that."),))])
+    context = system.recall("ana", DOG, 120)
+    assert "D1:1" in {quote.turn for quote in context.quotes} and "Biscuit" in context.text
+    assert all(quote.text in context.text for quote in context.quotes) and "Pepper" not in context.text
+    assert (count_tokens(context.text) <= 120) == (name != "full-context")
+    assert not system.recall("nobody", DOG, 120).quotes
+
+
+def test_who_attaches_images(filled):
+    systems = {name: filled(name) for name in (*CASCADES, "dense-rag", "bm25")}
+    attaching = [{name for name, it in systems.items() if it.recall("ana", asked, 999).images} for asked in (DOG, TOY)]
+    assert attaching == [{"proctor-always", "dense-rag"}, {"proctor", "proctor-always", "dense-rag"}]
+
+
+def test_slow_work_is_done_once_between_the_systems(filled, embedder, vision, encoder, ocr):
+    def work():
+        return len(vision.calls), len(encoder.images), len(ocr.images), sum("Marigold" in it for it in embedder.texts)
+
+    assert not filled("proctor").reused and not filled("dense-rag").reused
+    first = work()
+    assert all(filled(name).reused for name in ("proctor-never", "proctor-no-bias", "langgraph-store", "dense-rag"))
+    assert work() == first and all(first)
+
+
+def test_each_ablation_takes_its_part_out_and_leaves_the_store_whole(filled):
+    assert "65" not in filled("proctor-no-chart-rows").recall("ana", CHART, 999).text
+    whole, overview = filled("proctor"), Query("Summarise what we talked about: my dog, boat and dentist.")
+    assert "65" in whole.recall("ana", CHART, 999).text
+    for system, has_summary in ((whole, True), (filled("proctor-no-summaries"), False)):
+        assert any(quote.kind == "summary" for quote in system.recall("ana", overview, 999).quotes) == has_summary
+    assert filled("proctor-no-bias").recall("ana", TOY, 999).confidence > whole.recall("ana", TOY, 999).confidence
+    named = Query("Is my dog called Biscuit in img_2.png?")
+    firsts = [system.recall("ana", named, 999).quotes[0].turn for system in (whole, filled("proctor-no-rerank"))]
+    assert firsts == ["D1:8", "D1:1"]
+
+
+def test_a_calibration_run_does_not_learn_from_other_runs(filled):
+    earlier = filled("proctor")
+    for _ in range(WARM_UP):
+        assert earlier.recall("ana", TOY, 999).escalated
+    policy = Policy(target_escalation_rate=0.01)
+    assert filled("proctor-fresh-ledger", policy=policy).recall("ana", TOY, 999).escalated
+
+
+def test_the_published_recipe_pays_twice_for_an_evasive_draft(filled):
+    reader = ScriptedChat("Biscuit.", NOT_IN_MEMORY, "Red.")
+    system = filled("m3proctor", reader=reader)
+    direct, escalated = system.ask("ana", DOG, 999), system.ask("ana", TOY, 999)
+    assert [bool(images) for images in reader.images] == [False, False, True]
+    assert (escalated.text, escalated.usage.tokens) == ("Red.", 2 * direct.usage.tokens)
+
+
+@pytest.mark.parametrize(
+    ("name", "complaint"),
+    [("nope", "Choose from proctor"), ("absent_module:build", "could not be imported"), ("math:pi", "not callable")],
+)
+def test_an_unknown_system_is_explained(name, complaint):
+    with pytest.raises(InputError, match=complaint):
+        find_system(name)
