@@ -1,5 +1,6 @@
 """The slow half of indexing, run from the queue: one node for each kind of job."""
 
+import logging
 import time
 from collections.abc import Iterator
 from typing import TypedDict
@@ -14,6 +15,8 @@ from proctor.storage.codec import pack_matrix, unpack_matrix
 from proctor.storage.queue import KINDS, Job
 from proctor.storage.records import NewPassage, StoredPicture
 from proctor_graphs.parts import Graph, Parts, run_apart
+
+logger = logging.getLogger(__name__)
 
 
 class EnrichState(TypedDict):
@@ -88,10 +91,14 @@ def build_enrichment_graph(parts: Parts) -> Graph:
 class Enrichment:
     """Runs jobs through the graph, and enters what they paid for in the ledger even if they fail."""
 
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: Parts, default_vision: str | None = None) -> None:
+        """`default_vision` names the captioner that stands in when the caller chose none."""
         self._parts, self._graph = parts, build_enrichment_graph(parts)
+        self._unannounced_vision = default_vision
 
     def __call__(self, jobs: list[Job]) -> None:
+        if jobs[0].kind in ("read", "caption"):
+            self._warn_of_weaker_vision()
         started, state = time.perf_counter(), EnrichState(jobs=jobs, calls=[])
         try:
             run_apart(self._graph, state)
@@ -100,3 +107,14 @@ class Enrichment:
                 owner = self._parts.store.passages.owner_by_key(jobs[0].owner)
                 user, seconds = owner.name if owner else None, time.perf_counter() - started
                 self._parts.ledger.record(Entry("index", user, calls[0].model, calls, seconds, owner=jobs[0].owner))
+
+    def _warn_of_weaker_vision(self) -> None:
+        default = self._unannounced_vision
+        if default and (chosen := self._parts.store.setting("vision")) not in (None, default):
+            self._unannounced_vision = None
+            logger.warning(
+                "This memory was last given the vision model %s, but none was named this time, so pictures are being "
+                "described by the weaker %s. Name the one you want with vision= or --vision.",
+                chosen,
+                default,
+            )

@@ -107,6 +107,8 @@ class Memory:
         with ExitStack() as on_failure:
             on_failure.callback(store.close)
             bound_embedder = BoundEmbedder(text_model, store, price_list)
+            if vision:
+                store.change_setting("vision", seeing.name)
             on_failure.pop_all()
         pixels = Pixels(store.blobs, pdfs)
         self._parts = Parts(
@@ -128,7 +130,7 @@ class Memory:
         )
         self._indexing = build_indexing_graph(self._parts)
         self._querying = Querying(self._parts)
-        self._worker = Worker(store.queue, Enrichment(self._parts))
+        self._worker = Worker(store.queue, Enrichment(self._parts, None if vision else seeing.name))
         self._background, self._closed = background, False
         if background and store.queue.waiting():
             self._worker.wake()

@@ -35,28 +35,23 @@ class BoundEmbedder:
 
     def fill(self, passages: Sequence[NewPassage]) -> list[Call]:
         """Give each passage its vector. Returns the calls that cost money."""
-        self._verify()
+        space = self._verify()
         started, texts = time.perf_counter(), [passage.searchable for passage in passages]
         for start in range(0, len(texts), _BATCH):
             vectors = self._embedder.embed_passages(texts[start : start + _BATCH])
             for passage, vector in zip(passages[start : start + _BATCH], vectors, strict=True):
-                passage.vector = vector
-        return self._bill(texts, started)
+                passage.vector, passage.space = vector, space
+        return bill(self._embedder, self._prices, texts, started)
 
     def query(self, text: str) -> tuple[Vector, list[Call]]:
-        self._verify()
         started = time.perf_counter()
-        return self._embedder.embed_query(text), self._bill([text], started)
+        vector = self._embedder.embed_query(text)
+        calls = bill(self._embedder, self._prices, [text], started)
+        self._verify()  # last, to be as near the search as it can
+        return vector, calls
 
-    def _bill(self, texts: Sequence[str], started: float) -> list[Call]:
-        model = self._embedder.billed_as
-        if model is None or not texts:
-            return []
-        usage = self._prices.estimate(model, text_tokens=sum(map(count_tokens, texts)))
-        return [Call("embed", model, usage, time.perf_counter() - started)]
-
-    def _verify(self) -> None:
-        """Runs before each use, since another process may have re-embedded the store."""
+    def _verify(self) -> str:
+        """Runs on each use, since another process may have re-embedded the store. Returns the vector space's id."""
         mine = self._identity = self._identity or identity_of(self._embedder)
         stored = self._store.setting("embedder") or self._store.settle("embedder", mine)
         same_shape = stored["name"] == mine["name"] and len(stored["probe"]) == len(mine["probe"])
@@ -64,6 +59,7 @@ class BoundEmbedder:
             stored["probe"] == mine["probe"] or np.dot(stored["probe"], mine["probe"]) > _SAME_MODEL
         ):
             raise self._mismatch(stored)
+        return str(stored["id"])
 
     def _mismatch(self, stored: dict[str, Any]) -> StoreError:
         name = self._embedder.name
@@ -72,6 +68,14 @@ class BoundEmbedder:
             f"This memory was embedded with {stored['name']}, but was opened with {other}. Open it with the first, "
             f"or re-embed it: proctor reindex --path {shlex.quote(str(self._store.folder))} --embedder NAME"
         )
+
+
+def bill(embedder: Embedder, prices: PriceList, texts: Sequence[str], started: float) -> list[Call]:
+    """The call that embedded these texts, if it cost money."""
+    if embedder.billed_as is None or not texts:
+        return []
+    usage = prices.estimate(embedder.billed_as, text_tokens=sum(map(count_tokens, texts)))
+    return [Call("embed", embedder.billed_as, usage, time.perf_counter() - started)]
 
 
 def identity_of(embedder: Embedder) -> dict[str, Any]:

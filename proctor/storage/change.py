@@ -7,10 +7,12 @@ from datetime import datetime
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, select, update
 
+from proctor.errors import StoreError
 from proctor.ingest.terms import count_terms
 from proctor.storage import schema
 from proctor.storage.codec import pack_terms, pack_vector, unpack_terms
 from proctor.storage.database import batches, prepared_upsert, upsert
+from proctor.storage.format import read_setting
 from proctor.storage.records import NewPassage
 
 _owners = schema.owners.c
@@ -55,6 +57,7 @@ class Change:
     def add_passages(self, passages: Sequence[NewPassage], place: Place) -> list[int]:
         if not passages:
             return []
+        self._check_space(passages[0].space)
         terms = [count_terms(passage.searchable) for passage in passages]
         day = place.at.toordinal()
         rows = [
@@ -93,6 +96,13 @@ class Change:
 
     def add_history(self, tokens: int) -> None:
         self.connection.execute(_ADD_HISTORY, {"owner": self.owner, "more": tokens})
+
+    def _check_space(self, space: str | None) -> None:
+        if space is not None and (embedder := read_setting(self.connection, "embedder"))["id"] != space:
+            raise StoreError(
+                f"This memory was re-embedded with {embedder['name']} during a write, which was left out. "
+                "Open it with that embedder and try again."
+            )
 
     def _count(self, term_lists: Iterable[list[int]], sign: int) -> None:
         frequencies: Counter[int] = Counter()

@@ -17,7 +17,7 @@ def _usage_columns() -> list[Column[Any]]:
 entries = numbered_table(
     "ledger",
     required("time", Double, index=True),
-    required("operation", Text),  # add, index, recall or ask
+    required("operation", Text),  # add, index, reindex, recall or ask
     required("is_query", Boolean),
     Column("user", Text),  # null once the user is forgotten
     required("model", Text),

@@ -36,6 +36,7 @@ class NewPassage:
     speaker: str | None = None
     days: tuple[int, int] | None = None  # the span of dates that it speaks of
     vector: Vector = field(default_factory=lambda: np.empty(0, dtype=np.float32))
+    space: str | None = None  # the id of the embedder that made the vector
 
     @property
     def searchable(self) -> str:

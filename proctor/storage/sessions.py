@@ -10,7 +10,7 @@ from sqlalchemy import func, insert, select, true
 from proctor.storage import schema
 from proctor.storage.change import Change, Place
 from proctor.storage.database import Database
-from proctor.storage.records import NewPassage, StoredFile, StoredTurn
+from proctor.storage.records import NewPassage, StoredFile, StoredTurn, timestamp
 
 _sessions, _turns, _files, _passages = schema.sessions.c, schema.turns.c, schema.files.c, schema.passages.c
 
@@ -52,7 +52,8 @@ class Sessions:
                 return
             change.remove_passages((_passages.session == session) & (_passages.kind == "summary"))
             if summary is not None:
-                [passage] = change.add_passages([summary], Place(session, sources[0].at))
+                began = min((turn.at for turn in sources), key=timestamp)
+                [passage] = change.add_passages([summary], Place(session, began))
                 connection.execute(insert(schema.derivations), [{"passage": passage, "turn": key} for key in keys])
 
     def listing(self, user: str, session: str | None = None) -> list[StoredTurn]:

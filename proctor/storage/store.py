@@ -24,6 +24,7 @@ from proctor.storage.turns import Turns
 logger = logging.getLogger(__name__)
 
 CATALOG_FILE = "catalog.sqlite"
+_INDEX_LAYOUT = 2  # raised when a point's fields change, so that older indexes are rebuilt
 
 
 class Store:
@@ -58,6 +59,11 @@ class Store:
             write_setting(connection, name, value, replace=False)
             return read_setting(connection, name)
 
+    def change_setting(self, name: str, value: Any) -> None:
+        if self.setting(name) != value:  # with nothing to do, take no write lock
+            with self.database.write() as connection:
+                write_setting(connection, name, value)
+
     def forget(self, user: str, *, turn_id: str | None = None, session: str | None = None) -> int:
         owner = self.passages.owner(user)
         count = self.turns.forget(user, turn_id=turn_id, session=session)
@@ -89,4 +95,5 @@ class Store:
 
     def _open_index(self) -> Index:
         embedder = self.setting("embedder")
-        return EdgeIndex(self.folder / "index", f"{self.setting('store')} {embedder['id']}", len(embedder["probe"]))
+        identity = f"{self.setting('store')} {embedder['id']} {_INDEX_LAYOUT}"
+        return EdgeIndex(self.folder / "index", identity, len(embedder["probe"]))

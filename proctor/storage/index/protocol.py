@@ -53,8 +53,10 @@ class Scope:
         yield AnyOf("owner", [self.owner])
         if self.session is not None:
             yield AnyOf("session", [self.session])
-        if self.since is not None or self.until is not None:
-            yield Between("time", self.since, self.until)
+        if self.since is not None:
+            yield Between("time", self.since, None)
+        if self.until is not None:
+            yield Between("last_time", None, self.until)  # a summary counts only if all of its turns do
         if self.tags:
             yield AnyOf("tags", self.tags)
         if self.files:

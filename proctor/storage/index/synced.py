@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterator
 from datetime import datetime
 from typing import Any, TypeVar
 
-from sqlalchemy import Row, and_, select
+from sqlalchemy import Row, and_, func, select
 
 from proctor.errors import StoreError
 from proctor.ingest.bm25 import saturate
 from proctor.storage import schema
 from proctor.storage.codec import unpack_matrix, unpack_terms, unpack_vector
 from proctor.storage.database import Database, batches
+from proctor.storage.format import read_setting
 from proctor.storage.index.protocol import FieldValue, Index, Point, Scope, Sparse
 from proctor.storage.passages import Passages
 from proctor.storage.records import Owner, Vector, timestamp
@@ -21,6 +22,13 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _BATCH = 500
+_LAST_SOURCE_TIME = (
+    select(func.max(schema.turns.c.timestamp))
+    .join(schema.derivations, schema.derivations.c.turn == schema.turns.c.key)
+    .where(schema.derivations.c.passage == schema.passages.c.key)
+    .scalar_subquery()
+    .label("last_time")
+)
 
 
 class SyncedIndex:
@@ -29,6 +37,7 @@ class SyncedIndex:
     def __init__(self, database: Database, open_index: Callable[[], Index]) -> None:
         self._database, self._open_index = database, open_index
         self._index: Index | None = None
+        self._embedder: object = None  # the one whose vectors the open index holds
         self._mutex = threading.RLock()
 
     def search_text(self, owner: Owner, dense: Vector, sparse: Sparse, scope: Scope, limit: int) -> list[int]:
@@ -61,8 +70,13 @@ class SyncedIndex:
 
     def _opened(self) -> Index:
         if self._index is None:
+            self._embedder = self._stored_embedder()
             self._index = self._open_index()
         return self._index
+
+    def _stored_embedder(self) -> object:
+        with self._database.read() as connection:
+            return read_setting(connection, "embedder")
 
     def _when_level(self, owner: Owner, action: Callable[[Index], T]) -> T:
         try:
@@ -73,6 +87,8 @@ class SyncedIndex:
 
     def _level(self, owner: Owner) -> Index:
         with self._mutex:
+            if self._opened().version(owner.key) < owner.version and self._embedder != self._stored_embedder():
+                self.close()  # another process has re-embedded the store, so the new vectors need a new index
             index = self._opened()
             seen = index.version(owner.key)
             if seen > owner.version and seen > Passages(self._database).version(owner.key):
@@ -95,7 +111,8 @@ class SyncedIndex:
     def _points(self, owner: Owner, seen: int) -> Iterator[list[Point]]:
         passages, pictures = schema.passages.c, schema.pictures.c
         leads = and_(pictures.key == passages.picture, passages.ordinal == 0)
-        rows = select(schema.passages, pictures.vectors, pictures.encoder).outerjoin(schema.pictures, leads)
+        rows = select(schema.passages, pictures.vectors, pictures.encoder, _LAST_SOURCE_TIME)
+        rows = rows.outerjoin(schema.pictures, leads)
         with self._database.read() as connection:
             newer = select(passages.key).where(passages.owner == owner.key, passages.version > seen)
             for keys in batches(connection.scalars(newer).all(), _BATCH):
@@ -112,6 +129,7 @@ def _point(row: Row[Any]) -> Point:
         "tags": row.tags.split(),
         "encoder": row.encoder or "",
         "time": timestamp(at),
+        "last_time": timestamp(at) if row.last_time is None else row.last_time,
         "first_day": min(row.first_day, at.toordinal()),
         "last_day": max(row.last_day, at.toordinal()),
     }
