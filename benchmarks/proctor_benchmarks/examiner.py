@@ -26,13 +26,14 @@ class Examiner:
     judge: ChatClient | None
     progress: Progress
 
-    def examine(self, arm: Arm, system: System, asked: Sequence[Asked], journal: Journal) -> None:
-        """Enter in the journal each question that it lacks."""
+    def examine(self, arm: Arm, system: System, asked: Sequence[Asked], journal: Journal, indexed: set[str]) -> None:
+        """Enter in the journal each question that it lacks. `indexed` holds, and gains, the users that `system` knows."""
         # A calibrating system learns from earlier questions, so it hears those again, with no reader.
         replaying = arm.policy.target_escalation_rate is not None
         due = [(case, item) for case, item in asked if replaying or (case.user, item.id) not in journal.outcomes]
         cases = {case.user: case for case, _ in due}
-        self._index(arm, system, [cases[user] for user in sorted(cases)], journal)
+        self._index(arm, system, [cases[user] for user in sorted(cases.keys() - indexed)], journal)
+        indexed.update(cases)
         turns = {user: {turn.id: turn for turn in case.turns} for user, case in cases.items()}
         with self.progress(f"{arm.label}: asking") as report:
             for done, (case, question) in enumerate(due):

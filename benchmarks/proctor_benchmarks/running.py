@@ -1,7 +1,7 @@
 """One run: load a suite, examine each arm, and sum up."""
 
 import platform
-from contextlib import closing
+from contextlib import ExitStack
 from dataclasses import asdict, replace
 from importlib.metadata import version
 
@@ -15,7 +15,7 @@ from proctor_benchmarks import fingerprints
 from proctor_benchmarks.datasets.selection import select
 from proctor_benchmarks.examiner import Examiner
 from proctor_benchmarks.journal import Journal
-from proctor_benchmarks.plan import Plan
+from proctor_benchmarks.plan import Arm, Plan
 from proctor_benchmarks.results import ArmResult, Results, sum_up
 from proctor_benchmarks.suites import SUITES
 from proctor_benchmarks.systems import Setup, System, find_system
@@ -43,18 +43,30 @@ def run(plan: Plan, setup: Setup, judge: BaseChatModel | str | None = None) -> R
         "store_id": fingerprints.of_store(setup.store),
     }
     keys = [(case.user, question.id) for case, question in asked]
-    results: list[ArmResult] = []
-    for arm in arms:
+
+    def journal_of(arm: Arm) -> Journal:
         order = keys if arm.role == "calibration" else None
         source = fingerprints.of_factory(factories[arm.system])
         name = fingerprints.digest(plan.suite, plan.seed, conditions, arm.system, source, arm.budget, arm.policy, order)
-        journal = Journal(setup.cache / "journals" / f"{name}.jsonl")
-        if any(key not in journal.outcomes for key in keys):
-            own_setup = replace(setup, policy=arm.policy, seed=plan.seed)
-            with closing(_build(arm.system, factories[arm.system], own_setup)) as system:
-                examiner.examine(arm, system, asked, journal)
+        return Journal(setup.cache / "journals" / f"{name}.jsonl")
+
+    # Arms that differ only in budget share one system, and so one round of indexing.
+    for name, policy in dict.fromkeys((arm.system, arm.policy) for arm in arms):
+        with ExitStack() as stack:
+            system: System | None = None
+            indexed: set[str] = set()
+            for arm in (arm for arm in arms if (arm.system, arm.policy) == (name, policy)):
+                journal = journal_of(arm)
+                if all(key in journal.outcomes for key in keys):
+                    continue
+                if system is None:
+                    system = _build(name, factories[name], replace(setup, policy=policy, seed=plan.seed))
+                    stack.callback(system.close)
+                examiner.examine(arm, system, asked, journal, indexed)
+    results: list[ArmResult] = []
+    for arm in arms:
         whole = next((result for result in results if result.arm.label == "proctor"), None)
-        results.append(sum_up(arm, asked, journal, whole, plan.seed))
+        results.append(sum_up(arm, asked, journal_of(arm), whole, plan.seed))
     machine = {"proctor": version("proctor-memory"), "platform": platform.platform()}
     return Results(suite.title, asdict(plan) | conditions | machine, len(asked), results)
 

@@ -13,6 +13,8 @@ from proctor_benchmarks.plan import Arm, Plan
 from proctor_benchmarks.report import tables, write_report
 from proctor_benchmarks.results import ArmResult
 from proctor_benchmarks.running import run
+from proctor_benchmarks.systems import baselines
+from proctor_benchmarks.systems.chunks import chunks_of
 from proctor_integrations.cli import main
 from tests.benchmarks import sets
 from tests.fakes import ScriptedChat
@@ -65,6 +67,13 @@ def test_a_stopped_run_asks_only_what_is_missing(plan, setup):
     journal.write_text("nonsense\n")
     with pytest.raises(StoreError, match="damaged at line 1"):
         run(plan, setup)
+
+
+def test_a_curve_indexes_each_history_once(plan, setup, monkeypatch):
+    readings = []
+    monkeypatch.setattr(baselines, "chunks_of", lambda turns: readings.append(turns) or chunks_of(turns))
+    assert [result.arm.budget for result in run(replace(plan, curve=True), setup).arms] == [1_000, 250, 500, 2_000]
+    assert len(readings) == 1
 
 
 def test_changed_data_is_measured_again(plan, setup):

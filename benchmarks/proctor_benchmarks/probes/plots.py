@@ -45,7 +45,7 @@ def _radar(figure: Figure, summary: Summary) -> str:
         axes.fill(angles, [*values, values[0]], color=colour, alpha=0.15)
     axes.set(theta_offset=np.pi / 2, theta_direction=-1, ylim=(0, 1), yticks=[0.25, 0.5, 0.75, 1], rlabel_position=22)
     axes.set_xticks(angles[:-1], [f"{kind}\n(n = {rate.probes})" for kind, rate in summary.accuracy.items()])
-    axes.tick_params(axis="x", pad=16, labelsize=9)
+    axes.tick_params(axis="x", pad=22, labelsize=9)
     axes.tick_params(axis="y", labelsize=8)
     figure.legend(loc="outside lower center", ncols=2, frameon=False)
     return "Accuracy by kind of detail"

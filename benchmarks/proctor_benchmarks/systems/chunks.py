@@ -38,7 +38,7 @@ class Chunk:
 
     @cached_property
     def tokens(self) -> int:
-        return count_tokens(self.text + _SEPARATOR)
+        return count_tokens(self.text) + len(_SEPARATOR)  # between words, each line break is a token
 
 
 def chunks_of(turns: Iterable[Turn]) -> list[Chunk]:
