@@ -27,7 +27,7 @@ class Examiner:
     progress: Progress
 
     def examine(self, arm: Arm, system: System, asked: Sequence[Asked], journal: Journal, indexed: set[str]) -> None:
-        """Enter in the journal each question that it lacks. `indexed` holds, and gains, the users that `system` knows."""
+        """Enter in the journal each question that it lacks. `indexed` tracks the users that `system` holds."""
         # A calibrating system learns from earlier questions, so it hears those again, with no reader.
         replaying = arm.policy.target_escalation_rate is not None
         due = [(case, item) for case, item in asked if replaying or (case.user, item.id) not in journal.outcomes]
