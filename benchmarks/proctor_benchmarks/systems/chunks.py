@@ -55,7 +55,8 @@ def chunks_of(turns: Iterable[Turn]) -> list[Chunk]:
 
 def dialogue_chunks(turn: Turn, images: Sequence[SharedFile] = ()) -> Iterator[Chunk]:
     said = "\n".join(f"{message.speaker or message.role}: {message.text}" for message in turn.messages)
-    first, *rest = [(Quote(piece, turn.id),) for piece in _pieces(said)] or [()]
+    pieces: list[tuple[Quote, ...]] = [(Quote(piece, turn.id),) for piece in _pieces(said)]
+    first, *rest = pieces or [()]
     captions = tuple(Quote(caption_line(file, file.caption), turn.id, "image", file.name) for file in images)
     if captions or first:
         yield Chunk(date_of(turn), captions + first, tuple(Visual(turn.id, file) for file in images), turn.session)
