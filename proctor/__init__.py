@@ -15,16 +15,34 @@ if TYPE_CHECKING:
     from proctor.results import Recall as Recall
     from proctor.routing.policy import Policy as Policy
     from proctor_graphs.memory import Memory as Memory
+    from proctor_integrations.agents.middleware import MemoryMiddleware as MemoryMiddleware
+    from proctor_integrations.agents.nodes import MemoryState as MemoryState
+    from proctor_integrations.agents.nodes import recall_graph as recall_graph
+    from proctor_integrations.agents.nodes import recall_node as recall_node
+    from proctor_integrations.agents.nodes import remember_node as remember_node
+    from proctor_integrations.agents.nodes import with_memory as with_memory
+    from proctor_integrations.agents.remembering import store_uploads as store_uploads
+    from proctor_integrations.agents.retriever import MemoryRetriever as MemoryRetriever
+    from proctor_integrations.agents.tools import memory_tools as memory_tools
 
 _HOMES = {
     "Answer": "proctor.results",
     "File": "proctor.ingest.files",
     "Limits": "proctor.ingest.limits",
     "Memory": "proctor_graphs.memory",
+    "MemoryMiddleware": "proctor_integrations.agents.middleware",
+    "MemoryRetriever": "proctor_integrations.agents.retriever",
+    "MemoryState": "proctor_integrations.agents.nodes",
     "Policy": "proctor.routing.policy",
     "Price": "proctor.costs.prices",
     "ProctorError": "proctor.errors",
     "Recall": "proctor.results",
+    "memory_tools": "proctor_integrations.agents.tools",
+    "recall_graph": "proctor_integrations.agents.nodes",
+    "recall_node": "proctor_integrations.agents.nodes",
+    "remember_node": "proctor_integrations.agents.nodes",
+    "store_uploads": "proctor_integrations.agents.remembering",
+    "with_memory": "proctor_integrations.agents.nodes",
 }
 if not TYPE_CHECKING:  # a type checker goes by the imports above, and so still catches a misspelt name
     __all__ = list(_HOMES)

@@ -81,10 +81,29 @@ class Ledger:
                 raise InputError(f"The ledger has no entry {key}. Pass a result that this memory's recall returned.")
             connection.execute(delete(calls).where(calls.c.entry == key, calls.c.step == READ_STEP))
             _insert_calls(connection, key, [reported])
-            usage = sum(map(usage_of, connection.execute(select(calls).where(calls.c.entry == key))), Usage())
+            usage = _spent(connection, key)
             settled = update(entries).where(entries.c.key == key).values(model=reported.model, **_columns(usage))
             connection.execute(settled)
         return usage
+
+    def join(self, look: int, question: int, reason: str) -> None:
+        """Count a look that the reader asked for as part of its question: one query, escalated if it found pixels."""
+        with self._database.write() as connection:
+            found = connection.execute(select(entries).where(entries.c.key == look)).one()
+            joined = update(entries).where(entries.c.key == question)
+            if look != question:
+                connection.execute(update(calls).where(calls.c.entry == look).values(entry=question))
+                connection.execute(delete(entries).where(entries.c.key == look))
+                connection.execute(joined.values(_columns(_spent(connection, question))))
+            if found.picture is not None:
+                tokens = found.image_tokens_if_escalated
+                first = joined.where(entries.c.picture.is_(None))
+                connection.execute(first.values(picture=found.picture, image_tokens_if_escalated=tokens))
+                connection.execute(joined.values(tier=found.tier, reason=reason))
+
+    def spent(self, key: int) -> Usage:
+        with self._database.read() as connection:
+            return _spent(connection, key)
 
     def forget(self, user: str, *, identity: bool) -> None:
         """Erase a user's questions, any of which may quote what is being forgotten. The totals stay."""
@@ -105,6 +124,10 @@ def usage_of(row: Any) -> Usage:
 
 def dollars(picos: int) -> Decimal:
     return Decimal(picos) / PICOS_PER_DOLLAR
+
+
+def _spent(connection: Connection, key: int) -> Usage:
+    return sum(map(usage_of, connection.execute(select(calls).where(calls.c.entry == key))), Usage())
 
 
 def _anonymous_if_forgotten(connection: Connection, entry: Entry) -> Entry:

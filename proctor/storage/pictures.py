@@ -1,10 +1,11 @@
 """Pictures and pages: their surrogates and visual vectors, which fill in after `add` returns."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import exists, select, update
+from sqlalchemy import exists, func, select, update
 
 from proctor.storage import queue, schema
 from proctor.storage.change import Change, Place
@@ -13,6 +14,16 @@ from proctor.storage.database import Database, upsert
 from proctor.storage.records import Kind, NewPassage, StoredPicture, Vector
 
 _pictures, _files, _turns, _passages = schema.pictures.c, schema.files.c, schema.turns.c, schema.passages.c
+
+
+@dataclass(frozen=True)
+class HeldFile:
+    key: int
+    name: str
+    digest: str
+    mime: str
+    first_picture: int | None
+    pages: int
 
 
 class Pictures:
@@ -38,6 +49,18 @@ class Pictures:
         query = select(_pictures.key).join(schema.files).where(_files.owner + 0 == owner, _files.digest == digest)
         with self._database.read() as connection:
             return list(connection.scalars(query))
+
+    def file_with_digest(self, owner: int, digest: str) -> HeldFile | None:
+        """The owner's first copy of a file."""
+        held = _files.key, _files.name, _files.digest, _files.mime
+        query = (
+            select(*held, func.min(_pictures.key), func.count(_pictures.page))
+            .select_from(schema.files.outerjoin(schema.pictures))
+            .where(_files.owner + 0 == owner, _files.digest == digest)
+        )
+        with self._database.read() as connection:
+            row = connection.execute(query.group_by(*held).order_by(_files.key).limit(1)).first()
+        return None if row is None else HeldFile(*row)
 
     def vectors(self, keys: Collection[int], encoder: str) -> dict[int, Vector]:
         query = select(_pictures.key, _pictures.vectors).where(_pictures.key.in_(keys), _pictures.encoder == encoder)

@@ -1,0 +1,1 @@
+"""Memory for LangGraph agents: middleware, nodes, tools and a retriever."""

@@ -1,0 +1,103 @@
+"""Reads and rewrites messages a block at a time, so that one bad attachment costs only itself."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from langchain_core.messages import BaseMessage
+
+from proctor.errors import InputError
+from proctor.ingest.blocks import BlockContent, read_block
+from proctor.ingest.files import File
+from proctor.storage.pictures import HeldFile
+from proctor_graphs.parts import Parts
+
+Block = Any  # a string or a dict, in any provider's spelling
+Rewrite = Callable[[Block], list[Block] | None]  # None leaves the block as it is
+
+UNREADABLE = "[An attachment that could not be read.]"
+_UPLOAD = "proctor_upload"
+
+
+class Holdings:
+    """One user's stored files, by content. A digest that someone else holds finds nothing."""
+
+    def __init__(self, parts: Parts, user: str | None) -> None:
+        self._store = parts.store
+        owner = parts.store.passages.owner(user) if user else None
+        self.owner = owner.key if owner else None
+
+    def find(self, digest: str) -> HeldFile | None:
+        return None if self.owner is None else self._store.pictures.file_with_digest(self.owner, digest)
+
+    def load(self, digest: str) -> File | None:
+        held = self.find(digest)
+        return held and File(self._store.blobs.get(digest, held.name), name=held.name)
+
+
+def text_block(text: str) -> Block:
+    return {"type": "text", "text": text}
+
+
+def is_text(block: Block) -> bool:
+    return isinstance(block, str) or block.get("type") in ("text", "input_text")
+
+
+def upload_block(held: HeldFile, stored_at: str) -> Block:
+    """Stands in a message for a file that is in memory. Whatever knows nothing of Proctor sees plain text."""
+    return text_block(f"[Attachment: {held.name}]") | {"extras": {_UPLOAD: [held.digest, stored_at]}}
+
+
+def upload_in(block: Block) -> tuple[str, str] | None:
+    """The digest of the file that an `upload_block` stands for, and when it was stored."""
+    match block:
+        case {"extras": Mapping() as extras} if _UPLOAD in extras:
+            digest, stored_at = extras[_UPLOAD]
+            return str(digest), str(stored_at)
+    return None
+
+
+def blocks_of(message: BaseMessage) -> list[Block]:
+    return [message.content] if isinstance(message.content, str) else list(message.content)
+
+
+def read_message(parts: Parts, message: BaseMessage, holdings: Holdings, *, fetch: bool = False) -> BlockContent:
+    """A message's text and files. What cannot be read is named in the warnings."""
+    found = [_read(parts, block, holdings, fetch) for block in blocks_of(message)]
+    return BlockContent(
+        "\n".join(part.text for part in found if part.text),
+        [file for part in found for file in part.files],
+        [warning for part in found for warning in part.warnings],
+    )
+
+
+def rewritten(message: BaseMessage, rewrite: Rewrite) -> BaseMessage:
+    """A copy with some blocks replaced, or the message itself if none is."""
+    blocks = blocks_of(message)
+    changed = _rewritten(blocks, rewrite)
+    if changed == blocks:
+        return message
+    if all(map(is_text, changed)) and all(isinstance(block, str) or len(block) == 2 for block in changed):
+        text = "\n".join(block if isinstance(block, str) else block["text"] for block in changed)
+        return message.model_copy(update={"content": text})  # some text-only servers take no list of blocks
+    return message.model_copy(update={"content": changed})
+
+
+def _rewritten(blocks: Iterable[Block], rewrite: Rewrite) -> list[Block]:
+    changed: list[Block] = []
+    for block in blocks:
+        match block:
+            case {"type": "tool_result", "content": list(inner)}:  # it has to stay paired with its call
+                changed.append({**block, "content": _rewritten(inner, rewrite)})
+            case _:
+                changed += rewrite(block) or [block]
+    return changed
+
+
+def _read(parts: Parts, block: Block, holdings: Holdings, fetch: bool) -> BlockContent:
+    if upload := upload_in(block):
+        file = holdings.load(upload[0])
+        return BlockContent(files=[file]) if file else BlockContent(warnings=["An upload is no longer in memory."])
+    try:
+        return read_block(block, parts.limits, fetch=fetch)
+    except InputError as error:
+        return BlockContent(warnings=[str(error)])

@@ -1,0 +1,81 @@
+"""The latest turn of a thread, as a request to the query graph."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from langchain_core.messages import BaseMessage, HumanMessage
+
+from proctor.errors import InputError
+from proctor.ingest.files import File, load_file
+from proctor_graphs.parts import Parts
+from proctor_graphs.query_options import QueryOptions, build_request
+from proctor_graphs.query_state import QueryRequest
+from proctor_integrations.agents.contents import Block, Holdings, blocks_of, read_message, text_block, upload_in
+from proctor_integrations.agents.fitting import is_image
+from proctor_integrations.agents.identity import Caller, is_from_user, short_hash, split_turn
+from proctor_integrations.agents.readers import Reader
+from proctor_integrations.agents.thread_view import ThreadView
+
+_LEAD_UP = 4
+_ASKS_IF_KNOWN = re.compile(
+    r"\b(?:(?:seen?|show(?:n|ed)?|sen[dt]|shared?|upload(?:ed)?)\b.{0,40}\b(?:before|already|earlier|previously)"
+    r"|(?:already|ever|when did I) (?:\w+ )?(?:seen?|show(?:n|ed)?|sen[dt]|shared?|upload(?:ed)?)"
+    r"|the same|same as|similar to|recogni[sz]e|familiar|remember (?:this|it|these))\b",
+    re.IGNORECASE,
+)
+_POINTS_BACK = re.compile(
+    r"\b(?:before|earlier|previous\w*|last|yesterday|ago|other|old(?:er)?|first|than|compar\w+|differ\w*|chang\w+"
+    r"|sent|showed|shared)\b",
+    re.IGNORECASE,
+)
+
+
+def question_key(caller: Caller, messages: Sequence[BaseMessage]) -> str:
+    """Changes when the user says something new or edits what they said, and not with a tool step."""
+    earlier, turn = split_turn(messages)
+    said = [(message.id or len(earlier), message.text) for message in turn if is_from_user(message)]
+    return short_hash(caller.user, caller.thread, said)
+
+
+def request_for(
+    parts: Parts, caller: Caller, messages: Sequence[BaseMessage], reader: Reader, budget: int
+) -> QueryRequest:
+    holdings, (earlier, turn) = Holdings(parts, caller.user), split_turn(messages)
+    asking = [message for message in turn if is_from_user(message)]
+    contents = [read_message(parts, message, holdings) for message in asking]
+    text = "\n".join(content.text for content in contents if content.text)
+    files = [file for content in contents for file in content.files]
+    images = [file for file in files if is_image(file)]
+
+    options = QueryOptions(budget=budget)
+    compared = _readable(parts, images) if not text or _ASKS_IF_KNOWN.search(text) else []
+    if compared:
+        options["until"] = _before_uploads(asking)
+    elif images and not _POINTS_BACK.search(text):  # "what colour is this?" needs no remembered picture
+        options["policy"] = replace(parts.policy, threshold=0.0, target_escalation_rate=None)
+    if not text and not compared:
+        text = " ".join(file.name for file in files if file.name) or "attachment"
+
+    spoken = [message for message in earlier if (is_from_user(message) or message.type == "ai") and message.text]
+    lead_up = [("user", read_message(parts, message, Holdings(parts, None)).text) for message in spoken[-_LEAD_UP:]]
+    request = build_request(parts, [*lead_up, HumanMessage([text_block(text), *compared])], caller.user, options)
+    in_view = ThreadView(parts, holdings, reader, messages).in_view(caller)
+    return replace(request, in_view=in_view, reader=reader["name"], reader_sees=reader["sees"])
+
+
+def _readable(parts: Parts, images: list[File]) -> list[Block]:
+    blocks = []
+    for image in images:
+        try:
+            blocks.append({"type": "image", "data": load_file(image, parts.limits).data})
+        except InputError:
+            continue  # the thread's view warns of it
+    return blocks
+
+
+def _before_uploads(asking: list[BaseMessage]) -> datetime | None:
+    """An upload is in memory before its turn begins, and must not be taken for an earlier sighting of itself."""
+    uploads = [upload for message in asking for block in blocks_of(message) if (upload := upload_in(block))]
+    return min((datetime.fromisoformat(at) - timedelta(milliseconds=1) for _, at in uploads), default=None)
