@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from proctor_integrations.cli import add, bench, costs, demo, forget, jobs, output, questions, reindex, show
+from proctor_integrations.cli import add, bench, costs, demo, forget, jobs, mcp, output, questions, reindex, show, train
 from proctor_integrations.cli.errors import reporting
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -22,6 +22,8 @@ app.command()(forget.forget)
 app.command()(costs.costs)
 app.command()(jobs.jobs)
 app.command()(reindex.reindex)
+app.command()(train.train)
+app.command()(mcp.mcp)
 app.command()(demo.demo)
 app.add_typer(bench.app, name="bench")
 

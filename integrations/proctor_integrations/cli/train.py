@@ -1,0 +1,60 @@
+"""`proctor train`"""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from proctor.training.recipe import Recipe
+from proctor.visual.colglyph.adapter import Shape
+from proctor_integrations.cli import output
+from proctor_integrations.cli.progress import progress
+
+if TYPE_CHECKING:
+    from proctor.training.loop import Progress
+
+_LOSS_LINES = 20
+
+
+def train(
+    data: Annotated[Path, typer.Argument(help='Plain text, or a .jsonl file of {"query": …, "passage": …} lines.')],
+    out: Annotated[Path, typer.Option(help="The folder for the adapter. A stopped run goes on from it.")],
+    backbone: Annotated[str, typer.Option(help="A vision-language model's hub name or folder.")] = Shape.backbone,
+    layers: Annotated[int | None, typer.Option(min=1, help="Keep only the first language layers, for speed.")] = None,
+    steps: int = Recipe.steps,
+    batch: Annotated[int, typer.Option(help="Notes in a step. More make harder negatives.")] = Recipe.batch,
+    learning_rate: float = Recipe.learning_rate,
+    seed: int = Recipe.seed,
+) -> None:
+    """Train a ColGlyph adapter, on a GPU if there is one."""
+    from proctor.training.examples import read_examples
+
+    recipe = Recipe(Shape(backbone, layers), steps=steps, batch=batch, learning_rate=learning_rate, seed=seed)
+    examples = read_examples(data)
+    output.note(f"Training on {output.counted(len(examples.passages), 'passage')}.")
+
+    from proctor.training import loop
+
+    with ExitStack() as bar:
+        loop.train(examples, recipe, out, _reporter(bar))
+    output.line(f"Wrote the adapter to {out}. Use it with Memory(note_encoder={str(out)!r}).")
+
+
+def _reporter(bar: ExitStack) -> Callable[["Progress"], None]:
+    stages: dict[str, Callable[[int], None]] = {}
+    losses: list[float] = []
+
+    def report(now: "Progress") -> None:
+        if now.stage not in stages:
+            bar.close()
+            stages[now.stage] = bar.enter_context(progress(now.stage))
+        stages[now.stage](now.total - now.done)
+        if now.loss is not None:
+            losses.append(now.loss)
+            if now.done % max(1, now.total // _LOSS_LINES) == 0:
+                output.note(f"Step {now.done:,}: loss {sum(losses) / len(losses):.3f}")
+                losses.clear()
+
+    return report

@@ -1,0 +1,124 @@
+"""Contrastive training over in-batch negatives. A run that is stopped goes on from its folder to the same result."""
+
+import hashlib
+import json
+import shutil
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from random import Random
+
+import torch
+
+from proctor.errors import InputError, ModelError
+from proctor.models.loading import Source, load
+from proctor.training.examples import Examples
+from proctor.training.features import note_features
+from proctor.training.recipe import Recipe
+from proctor.visual.colglyph.network import Network
+
+_SCALE = 4.0  # from a MaxSim to a logit
+_QUERY_TOKENS = 32
+_WARM_UP = 0.05
+_SAVE_SECONDS = 60.0
+
+
+@dataclass(frozen=True)
+class Progress:
+    stage: str
+    done: int
+    total: int
+    loss: float | None = None
+
+
+def train(examples: Examples, recipe: Recipe, folder: Path, report: Callable[[Progress], None]) -> None:
+    """Leave an adapter in `folder`."""
+    work = _work_folder(folder, examples, recipe)
+
+    def untrained(source: Source) -> Network:
+        torch.manual_seed(recipe.seed)
+        return Network(source, recipe.shape)
+
+    network = load(recipe.shape.backbone, untrained)
+    notes = note_features(network, examples.passages, work, lambda *count: report(Progress("Reading notes", *count)))
+    trainer = _Trainer(network, recipe, work / "checkpoint.pt")
+    saved_at = time.monotonic()
+    while trainer.step < recipe.steps:
+        random = Random(f"{recipe.seed} {trainer.step}")
+        batch = _batch(len(notes), recipe, trainer.step)
+        queries = [examples.query(note, random) for note in batch for _ in range(recipe.queries)]
+        loss = trainer.learn(queries, [notes[note] for note in batch])
+        if time.monotonic() - saved_at >= _SAVE_SECONDS:
+            trainer.save()
+            saved_at = time.monotonic()
+        report(Progress("Training", trainer.step, recipe.steps, loss))
+    network.save_adapter(folder)
+    shutil.rmtree(work)
+
+
+def in_batch_loss(queries: torch.Tensor, tiles: torch.Tensor, tiles_per_note: Sequence[int]) -> torch.Tensor:
+    """Cross-entropy of MaxSim scores. Each note in turn has an equal share of the queries."""
+    count, device = len(tiles_per_note), tiles.device
+    by_tile = torch.einsum("qid,tjd->qitj", queries, tiles).max(dim=-1).values
+    note_of_tile = torch.repeat_interleave(torch.tensor(tiles_per_note, device=device)).expand_as(by_tile)
+    by_note = by_tile.new_full((*by_tile.shape[:2], count), -2.0).scatter_reduce(2, note_of_tile, by_tile, "amax")
+    answers = torch.arange(count, device=device).repeat_interleave(len(queries) // count)
+    return torch.nn.functional.cross_entropy(by_note.sum(dim=1) * _SCALE, answers)
+
+
+class _Trainer:
+    def __init__(self, network: Network, recipe: Recipe, checkpoint: Path) -> None:
+        self._network, self._recipe, self._checkpoint = network, recipe, checkpoint
+        self._weights = network.trainable()
+        self._optimiser = torch.optim.AdamW(self._weights.values())
+        self.step = 0
+        if checkpoint.exists():
+            state = torch.load(checkpoint, map_location=network.device)
+            network.set_weights(state["weights"])
+            self._optimiser.load_state_dict(state["optimiser"])
+            self.step = state["step"]
+
+    def learn(self, queries: list[str], notes: list[torch.Tensor]) -> float:
+        self.step += 1
+        share = self.step / (self._recipe.steps + 1)
+        rate = self._recipe.learning_rate * min(share / _WARM_UP, (1 - share) / (1 - _WARM_UP))
+        self._optimiser.param_groups[0]["lr"] = rate
+        asked = self._network.read_texts(queries, _QUERY_TOKENS)
+        loss = in_batch_loss(asked, self._network.read_features(torch.cat(notes)), [len(note) for note in notes])
+        if not loss.isfinite():
+            raise ModelError(f"The loss ran away at step {self.step}. Train anew with a lower learning rate.")
+        self._optimiser.zero_grad()
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(self._weights.values(), 1.0)
+        self._optimiser.step()
+        return loss.item()
+
+    def save(self) -> None:
+        state = {"weights": self._weights, "optimiser": self._optimiser.state_dict(), "step": self.step}
+        torch.save(state, self._checkpoint.with_suffix(".part"))
+        self._checkpoint.with_suffix(".part").replace(self._checkpoint)
+
+
+def _batch(notes: int, recipe: Recipe, step: int) -> list[int]:
+    """Each epoch takes the notes in a new order."""
+    size = min(recipe.batch, notes)
+    epoch, place = divmod(step, notes // size)
+    order = torch.randperm(notes, generator=torch.Generator().manual_seed(recipe.seed * 1_000_003 + epoch))
+    return order[place * size : (place + 1) * size].tolist()
+
+
+def _work_folder(folder: Path, examples: Examples, recipe: Recipe) -> Path:
+    work = folder / "unfinished"
+    run = hashlib.sha256(json.dumps([examples.passages, examples.given, asdict(recipe)]).encode()).hexdigest()
+    try:
+        work.mkdir(parents=True, exist_ok=True)
+        if any(work.glob("*.safetensors")) and (work / "run").read_text() != run:
+            raise InputError(
+                f"{folder} holds an unfinished run with other data or settings. Repeat that command to go on with it, "
+                "or choose another folder."
+            )
+        (work / "run").write_text(run)
+    except OSError as error:
+        raise InputError(f"{folder} cannot hold the adapter: {error.strerror}. Choose a writable folder.") from error
+    return work

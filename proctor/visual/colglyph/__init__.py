@@ -1,0 +1,1 @@
+"""ColGlyph: late interaction over rendered text, from a vision-language backbone and a small trained adapter."""

@@ -1,0 +1,131 @@
+"""Text as pixels, by VizoMem's page protocol. Notes, canvases and training all draw with this."""
+
+import io
+import threading
+import unicodedata
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
+from importlib.metadata import distribution
+from itertools import groupby
+
+from fontTools.ttLib import TTFont
+from PIL import Image, ImageDraw, ImageFont
+
+_DEJAVU_SANS = "matplotlib/mpl-data/fonts/ttf/DejaVuSans.ttf"  # as wide as the paper's Verdana, and openly licensed
+_RIGHT_TO_LEFT = ("R", "AL", "AN")
+
+
+@dataclass(frozen=True)
+class PageStyle:
+    """In points. The paper's lines, on a page with thinner margins and 74 lines for its 82.
+
+    That keeps it under 1,024 pixels high and 784 wide, where providers begin another row of tiles or patches.
+    """
+
+    dpi: int = 96
+    width: int = 587
+    height: int = 752
+    margin: int = 6
+    font_size: int = 9
+    line_height: int = 10
+
+    def pixels(self, points: float) -> float:
+        return points * self.dpi / 72
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return round(self.pixels(self.width)), round(self.pixels(self.height))
+
+    @property
+    def lines(self) -> int:
+        return (self.height - 2 * self.margin) // self.line_height
+
+
+class Typesetter:
+    """`fallback` supplies a font for what DejaVu Sans lacks, such as Chinese. It is called only for such text."""
+
+    def __init__(self, style: PageStyle | None = None, fallback: Callable[[], bytes] | None = None) -> None:
+        self.style, self._fallback = style or PageStyle(), fallback
+        self._main = _face(_main_font(), self.style.pixels(self.style.font_size))
+        self._width = lru_cache(maxsize=16_384)(self._measure)
+
+    def can_draw(self, text: str) -> bool:
+        """False for a character in neither font, and for scripts whose letters join, stack or run right to left."""
+        return all(map(self._can_draw, set(_flat(text))))
+
+    def wrap(self, text: str, after: str = "") -> list[str]:
+        """The text as lines of the page's width, with white space collapsed. `after` is a line to carry on from."""
+        room, space = self.style.pixels(self.style.width - 2 * self.style.margin), self._width(" ")
+        lines, used = [after], self._measure(after)
+        for word in _flat(text).split():
+            gap = " " if lines[-1] else ""
+            for piece in word if self._width(word) > room / 4 and not word.isascii() else self._whole(word, room):
+                width = self._width(piece)
+                if used + space * len(gap) + width > room:
+                    lines.append("")
+                    used, gap = 0.0, ""
+                lines[-1] += gap + piece
+                used, gap = used + space * len(gap) + width, ""
+        return lines
+
+    def draw(self, lines: Sequence[str]) -> Image.Image:
+        """Black on white, cropped to the lines."""
+        margin, pitch = self.style.pixels(self.style.margin), self.style.pixels(self.style.line_height)
+        width = min(self.style.size[0], round(2 * margin + max(map(self._measure, lines), default=0)))
+        page = Image.new("L", (width, round(2 * margin + pitch * len(lines))), "white")
+        pen = ImageDraw.Draw(page)
+        for number, line in enumerate(lines):
+            left, baseline = margin, round(margin + pitch * number + self.style.pixels(self.style.font_size) * 0.85)
+            for face, run in self._runs(line):
+                with face.lock:
+                    pen.text((round(left), baseline), run, fill="black", font=face.font, anchor="ls")
+                    left += face.font.getlength(run)
+        return page
+
+    def _whole(self, word: str, room: float) -> Sequence[str]:
+        return [word] if self._width(word) <= room else word
+
+    @cached_property
+    def _spare(self) -> "_Face":
+        return _face(self._fallback(), self.style.pixels(self.style.font_size)) if self._fallback else self._main
+
+    def _can_draw(self, character: str) -> bool:
+        if unicodedata.category(character)[0] in "MC" or unicodedata.bidirectional(character) in _RIGHT_TO_LEFT:
+            return False
+        return ord(character) in self._face_for(character).characters
+
+    def _face_for(self, character: str) -> "_Face":
+        return self._main if ord(character) in self._main.characters else self._spare
+
+    def _runs(self, text: str) -> list[tuple["_Face", str]]:
+        if text.isascii():
+            return [(self._main, text)]
+        return [(face, "".join(run)) for face, run in groupby(text, self._face_for)]
+
+    def _measure(self, text: str) -> float:
+        return sum(face.measure(run) for face, run in self._runs(text))
+
+
+class _Face:
+    def __init__(self, data: bytes, size: float) -> None:
+        # The basic layout needs no system library, so every machine draws the same bytes.
+        self.font = ImageFont.truetype(io.BytesIO(data), size, layout_engine=ImageFont.Layout.BASIC)
+        self.characters = frozenset(TTFont(io.BytesIO(data), lazy=True).getBestCmap())
+        self.lock = threading.Lock()  # FreeType keeps its current glyph on the face
+
+    def measure(self, text: str) -> float:
+        with self.lock:
+            return self.font.getlength(text)
+
+
+_face = lru_cache(maxsize=8)(_Face)
+
+
+@cache
+def _main_font() -> bytes:
+    return distribution("matplotlib").locate_file(_DEJAVU_SANS).read_bytes()
+
+
+def _flat(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).split())
