@@ -31,7 +31,7 @@ class Holdings:
 
     def load(self, digest: str) -> File | None:
         held = self.find(digest)
-        return held and File(self._store.blobs.get(digest, held.name), name=held.name)
+        return File(self._store.blobs.get(digest, held.name), name=held.name) if held else None
 
 
 def text_block(text: str) -> Block:

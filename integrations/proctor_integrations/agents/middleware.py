@@ -29,7 +29,8 @@ from proctor_integrations.agents.references import Recalled
 from proctor_integrations.agents.steps import OnError, Steps
 from proctor_integrations.agents.tools import is_look, look_tool
 
-Request, Response = ModelRequest[Any], ModelResponse[Any]
+Request = ModelRequest[Any]
+Response = ModelResponse[Any]
 
 
 class RememberingState(AgentState[Any]):

@@ -71,8 +71,8 @@ def recall_graph(memory: Memory, *, model: BaseChatModel | None = None, budget: 
         return {"recalled": recalled_from(question_key(current_caller(), _messages(state)), reader, state)}
 
     graph = StateGraph(_Searching, input_schema=_Question, output_schema=_Found)
-    graph.add_sequence([read_thread, ("query", Querying(parts).graph), refer])
-    graph.add_edge(START, "read_thread")
+    graph.add_node(read_thread).add_node("query", Querying(parts).graph).add_node(refer)
+    graph.add_edge(START, "read_thread").add_edge("read_thread", "query").add_edge("query", "refer")
     return graph.compile(checkpointer=False, name="proctor_recall")
 
 
