@@ -15,9 +15,37 @@ from proctor.ingest.terms import words
 _WORD = re.compile(r"\w+(?:['’]\w+)?")
 _OPENINGS = (
     *("What", "What is", "What did", "What does", "What was", "What are", "What has", "What kind of", "Which", "Who"),
-    *("When did", "When was", "Where did", "Where has", "Why did", "How did", "How does", "How many", "How long", "Did"),
+    *(
+        "When did",
+        "When was",
+        "Where did",
+        "Where has",
+        "Why did",
+        "How did",
+        "How does",
+        "How many",
+        "How long",
+        "Did",
+    ),
 )
-_FILLERS = ("the", "a", "to", "of", "in", "for", "with", "and", "on", "at", "her", "his", "their", "about", "have", "do")
+_FILLERS = (
+    "the",
+    "a",
+    "to",
+    "of",
+    "in",
+    "for",
+    "with",
+    "and",
+    "on",
+    "at",
+    "her",
+    "his",
+    "their",
+    "about",
+    "have",
+    "do",
+)
 _SPAN_WORDS = 22
 _SHARED_WORDS = (1, 2, 2, 2, 3, 3, 3, 4, 5)
 _STRAY_WORDS = (0, 0, 1, 1, 1, 2, 2, 3)

@@ -47,7 +47,7 @@ class ColGlyphEncoder:
 
     def _encode_tiles(self, tiles: list[Image.Image]) -> Vectors:
         def encode(some: list[Image.Image]) -> Vectors:
-            return self._run(lambda network: network.read_features(network.see(some)))
+            return self._run(lambda network: network.read_features(network.see(network.prepare(some))))
 
         return np.concatenate([encode(tiles[at : at + _TILES_AT_ONCE]) for at in range(0, len(tiles), _TILES_AT_ONCE)])
 

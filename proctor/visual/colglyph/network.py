@@ -8,16 +8,15 @@ from typing import Any
 
 import torch
 from peft import LoraConfig, inject_adapter_in_model
-from PIL import Image
 from safetensors.torch import load_file, save_file
-from transformers import AutoModel, AutoProcessor
+from transformers import AutoConfig, AutoModel, AutoProcessor
 
 from proctor.errors import ModelError
 from proctor.models.loading import Source
 from proctor.visual.colglyph.adapter import WEIGHTS_FILE, Shape
+from proctor.visual.colglyph.pixels import Pixels, Preparer
 
 _ATTENTION = ["q_proj", "k_proj", "v_proj", "o_proj"]
-_USUAL_TILE_SIDE = 448
 
 
 class Network(torch.nn.Module):
@@ -27,11 +26,14 @@ class Network(torch.nn.Module):
         super().__init__()
         source = replace(source, name=shape.backbone)
         self.shape, self.device, self._dtype = shape, torch.device(source.device), source.dtype
+        unfit = ModelError(f"{shape.backbone} is not a vision-language model. Use one such as {Shape.backbone}.")
+        if not hasattr(source.read(AutoConfig), "vision_config"):  # known before any weights are fetched
+            raise unfit
         self._processor: Any = source.read(AutoProcessor)
         self._tokenizing = threading.Lock()
         self.backbone: Any = source.read(AutoModel, dtype=source.dtype).requires_grad_(False)
         if not hasattr(self.backbone, "get_image_features") or not hasattr(self.backbone.get_decoder(), "layers"):
-            raise ModelError(f"{shape.backbone} is not a vision-language model. Use one such as {Shape.backbone}.")
+            raise unfit
         language = self.backbone.get_decoder()
         language.layers = language.layers[: shape.layers]
         lora = LoraConfig(r=shape.rank, lora_alpha=2 * shape.rank, target_modules=_ATTENTION)
@@ -40,11 +42,7 @@ class Network(torch.nn.Module):
         for weight in self.trainable().values():
             weight.data = weight.data.float()
         self.to(self.device).eval()
-
-    @property
-    def tile_side(self) -> int:
-        side = getattr(self.backbone.config.vision_config, "image_size", None)
-        return side if isinstance(side, int) else _USUAL_TILE_SIDE
+        self.prepare = Preparer(self._processor.image_processor, self.backbone.config.vision_config, source.dtype)
 
     def trainable(self) -> dict[str, torch.nn.Parameter]:
         """By names that do not depend on how transformers nests the towers."""
@@ -67,16 +65,12 @@ class Network(torch.nn.Module):
             weight.data.copy_(weights[name])
 
     @torch.no_grad()
-    def see(self, tiles: Sequence[Image.Image]) -> torch.Tensor:
+    def see(self, pixels: Pixels) -> torch.Tensor:
         """The frozen half, which takes nearly all the time: (tiles, tokens, hidden)."""
-        side, prepare = self.tile_side, self._processor.image_processor
-        squares = [tile.resize((side, side), Image.Resampling.BICUBIC).convert("RGB") for tile in tiles]
-        unsplit = {"do_image_splitting": False, "do_resize": False} if hasattr(prepare, "do_image_splitting") else {}
-        inputs = prepare(images=squares, return_tensors="pt", **unsplit).to(device=self.device, dtype=self._dtype)
-        wanted = {name: inputs[name] for name in ("pixel_values", "image_grid_thw") if name in inputs}
-        features = self.backbone.get_image_features(**wanted, return_dict=True).pooler_output
+        inputs = {name: tensor.to(self.device) for name, tensor in pixels.inputs.items()}
+        features = self.backbone.get_image_features(**inputs, return_dict=True).pooler_output
         rows = torch.cat([part.reshape(-1, part.shape[-1]) for part in features])
-        return rows.reshape(len(tiles), -1, rows.shape[-1])
+        return rows.reshape(pixels.tiles, -1, rows.shape[-1])
 
     def read_features(self, features: torch.Tensor) -> torch.Tensor:
         """One unit vector for each token of each tile."""
