@@ -36,7 +36,8 @@ def fold_into_tiles(image: Image.Image) -> list[Image.Image]:
 def _bands(pixels: np.ndarray) -> Iterator[tuple[int, int]]:
     """Each ends where the fewest strokes cross, since tightly set lines have no blank row between them."""
     ink = pixels < _INK
-    inked, strokes = ink.any(axis=1), np.append((ink[:-1] & ink[1:]).sum(axis=1), np.zeros(_BAND))
+    inked = np.asarray(ink.any(axis=1))
+    strokes = np.append((ink[:-1] & ink[1:]).sum(axis=1), np.zeros(_BAND))
     top = 0
     while inked[top:].any():
         top += int(np.argmax(inked[top:]))
