@@ -34,7 +34,7 @@ class Evidence:
 
 @dataclass(frozen=True)
 class AttachedImage:
-    """A picture or page, sized for the reader."""
+    """A picture, page or note, sized for the reader."""
 
     turn: str | None
     kind: Kind
@@ -43,6 +43,8 @@ class AttachedImage:
     data: bytes = field(repr=False)
     mime: str
     size: tuple[int, int]
+    clip: tuple[float, float, float, float] | None = None  # left, top, right, bottom as fractions, if it is a crop
+    turns: tuple[str, ...] = ()  # those drawn on a note
 
     def to_picture(self) -> Picture:
         return Picture(self.data, self.mime, self.size)

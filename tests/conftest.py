@@ -5,6 +5,7 @@ from contextlib import ExitStack
 import pytest
 
 from proctor import Memory
+from proctor.visual.encoders import Encoders
 from tests.fakes import LOCAL_CAPTIONER, ColourEncoder, SampleOcr, ScriptedChat, WordEmbeddings, caption_by_colour
 from tests.servers import openai_server
 
@@ -32,7 +33,7 @@ def vision():
 def encoder(monkeypatch):
     """The visual encoder of every memory that the test opens."""
     fake = ColourEncoder()
-    monkeypatch.setattr("proctor_graphs.memory.SiglipEncoder", lambda: fake)
+    monkeypatch.setattr("proctor_graphs.memory.resolve_encoders", lambda _: Encoders(fake, fake, fake))
     return fake
 
 

@@ -18,6 +18,8 @@ _ABLATIONS = {
     "proctor-no-rerank": "without the rerank",
     "proctor-no-summaries": "without summaries",
     "proctor-no-chart-rows": "without chart rows",
+    "proctor-no-notes": "without notes",
+    "proctor-no-zoom": "without zoom",
     "proctor-never": "without the cascade: never escalate",
     "proctor-always": "without the cascade: always escalate",
 }

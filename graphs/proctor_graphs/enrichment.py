@@ -3,25 +3,20 @@
 import logging
 import time
 from collections.abc import Iterator
-from typing import TypedDict
 
 from langgraph.graph import END, START, StateGraph
 
 from proctor.costs.ledger import Entry
-from proctor.costs.usage import Call
 from proctor.ingest.summaries import SAMPLED_TURNS, ask_for_summary, extractive_summary, parse_summary
 from proctor.ingest.surrogate import Surrogate
 from proctor.storage.codec import pack_matrix, unpack_matrix
 from proctor.storage.queue import KINDS, Job
 from proctor.storage.records import NewPassage, StoredPicture
+from proctor_graphs.enrichment_state import EnrichState
+from proctor_graphs.noting import Noting
 from proctor_graphs.parts import Graph, Parts, run_apart
 
 logger = logging.getLogger(__name__)
-
-
-class EnrichState(TypedDict):
-    jobs: list[Job]  # all of one kind and one user
-    calls: list[Call]  # filled in place, so that what a failed job paid for is still known
 
 
 class EnrichNodes:
@@ -39,17 +34,13 @@ class EnrichNodes:
             self._describe(state, job, picture, self._parts.describer.caption(picture, state["calls"].append), [])
 
     def encode(self, state: EnrichState) -> None:
-        encoder, outputs = self._parts.encoder, self._store.outputs
-        pictures = {picture.key: picture for _, picture in self._pictures(state)}
-        tasks = {key: f"{encoder.name} page {picture.page}" for key, picture in pictures.items()}
-        packed = {key: outputs.get(picture.digest, tasks[key]) for key, picture in pictures.items()}
-        if new := [key for key, known in packed.items() if known is None]:
-            images = [self._parts.pixels.load(pictures[key], encoder.side) for key in new]
-            for key, vectors in zip(new, encoder.encode_images(images), strict=True):
-                outputs.put(pictures[key].digest, tasks[key], data := pack_matrix(vectors))
-                packed[key] = data
-        for key, picture in pictures.items():
-            self._store.pictures.set_vectors(picture, encoder.name, unpack_matrix(packed[key] or b""))
+        for _, picture in self._pictures(state):
+            encoder, outputs = self._parts.encoders.of(picture.kind), self._store.outputs
+            task = f"{encoder.name} page {picture.page}"
+            if (packed := outputs.get(picture.digest, task)) is None:
+                [vectors] = encoder.encode_images([self._parts.pixels.load(picture, encoder.side)])
+                outputs.put(picture.digest, task, packed := pack_matrix(vectors))
+            self._store.pictures.set_vectors(picture, encoder.name, unpack_matrix(packed))
 
     def summarise(self, state: EnrichState) -> None:
         for job in state["jobs"]:
@@ -80,9 +71,10 @@ class EnrichNodes:
 
 
 def build_enrichment_graph(parts: Parts) -> Graph:
-    nodes, graph = EnrichNodes(parts), StateGraph(EnrichState)
+    nodes, noting, graph = EnrichNodes(parts), Noting(parts), StateGraph(EnrichState)
+    for node in (nodes.read, nodes.caption, nodes.summarise, nodes.encode, noting.pack_notes, noting.encode_note):
+        graph.add_node(node)
     for kind in KINDS:
-        graph.add_node(kind, getattr(nodes, kind))
         graph.add_edge(kind, END)
     graph.add_conditional_edges(START, lambda state: state["jobs"][0].kind, list(KINDS))
     return graph.compile(checkpointer=False, name="proctor_enrichment")

@@ -29,9 +29,10 @@ from proctor.routing.bias import CueDetector, ModelDetector
 from proctor.routing.policy import Policy
 from proctor.storage.bound_embedder import BoundEmbedder
 from proctor.storage.queue import JobStatus
-from proctor.storage.records import StoredTurn
+from proctor.storage.records import PICTURE_KINDS, StoredTurn
 from proctor.storage.store import Store
-from proctor.visual.encoders import SiglipEncoder
+from proctor.visual.encoders import resolve_encoders
+from proctor.visual.notes import pays
 from proctor.visual.pixels import Pixels
 from proctor_graphs import arguments
 from proctor_graphs.arguments import Moment
@@ -72,6 +73,9 @@ class Memory:
         vision: Writes captions and transcribes charts. The default is a local captioner with OCR.
         summarizer: Writes session summaries. Without one they are extractive.
         classifier: Judges which modality a question is about. Without one, its words decide.
+        encoders: What finds a "photo", "page" or "note" by its pixels: "colglyph", a hub name or a folder.
+        notes: Draw old conversation on pages for questions that need more history than the budget holds. They are
+            made only if they cost `price_as` less than the text.
         policy: When to pay for pixels.
         price_as: The model that `recall` sizes and prices its result for. The default is `reader`, else gpt-4.1.
         prices: Prices by model name, over the built-in ones.
@@ -89,6 +93,8 @@ class Memory:
         vision: ChatModel | None = None,
         summarizer: ChatModel | None = None,
         classifier: ChatModel | None = None,
+        encoders: Mapping[str, str | os.PathLike[str]] | None = None,
+        notes: bool = True,
         policy: Policy | None = None,
         price_as: str | None = None,
         prices: Mapping[str, Price] | None = None,
@@ -102,8 +108,10 @@ class Memory:
         summarizing = ChatClient(summarizer, price_list) if summarizer else None
         detector = ModelDetector(ChatClient(classifier, price_list)) if classifier else CueDetector()
         policy, limits = arguments.policy(policy) or Policy(), arguments.limits(limits)
-        price_as = arguments.optional_name("price_as", price_as) or (reading.name if reader else DEFAULT_PRICE_AS)
-        store = Store(arguments.folder(path))
+        chosen_price_as = arguments.optional_name("price_as", price_as)
+        price_as = chosen_price_as or (reading.name if reader else DEFAULT_PRICE_AS)
+        visual_encoders, notes_pay = resolve_encoders(encoders), notes and (pays(price_as) or pays(reading.name))
+        store = Store(arguments.folder(path), ["summarise", *["pack_notes"] * notes_pay])
         with ExitStack() as on_failure:
             on_failure.callback(store.close)
             bound_embedder = BoundEmbedder(text_model, store, price_list)
@@ -117,6 +125,7 @@ class Memory:
             prices=price_list,
             policy=policy,
             price_as=price_as,
+            price_as_was_chosen=chosen_price_as is not None,
             limits=limits,
             fetch=fetch,
             embedder=bound_embedder,
@@ -124,7 +133,8 @@ class Memory:
             summarizer=summarizing,
             detector=detector,
             describer=Describer(pixels, store.outputs, RapidOcr(), seeing),
-            encoder=SiglipEncoder(),
+            encoders=visual_encoders,
+            notes=notes,
             pdfs=pdfs,
             pixels=pixels,
         )
@@ -213,8 +223,13 @@ class Memory:
         return count
 
     def flush(self, *, retry: bool = False, progress: Progress | None = None) -> list[JobStatus]:
-        """Wait for the indexing queued so far. Returns the jobs that kept failing; `retry` tries those again."""
+        """Wait for the indexing queued so far. Returns the jobs that kept failing.
+
+        `retry` tries those again, and encodes anew the pictures that another encoder made vectors of.
+        """
         if retry:
+            for kind in PICTURE_KINDS:
+                self._parts.store.pictures.encode_again(kind, self._parts.encoders.of(kind).name)
             self._parts.store.queue.retry_failed()
         self._worker.drain(progress)
         return self._parts.store.queue.unfinished(failed_only=True)

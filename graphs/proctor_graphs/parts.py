@@ -16,7 +16,7 @@ from proctor.routing.bias import BiasDetector
 from proctor.routing.policy import Policy
 from proctor.storage.bound_embedder import BoundEmbedder
 from proctor.storage.store import Store
-from proctor.visual.encoders import VisualEncoder
+from proctor.visual.encoders import Encoders
 from proctor.visual.pixels import Pixels
 
 Graph = CompiledStateGraph[Any, Any, Any, Any]
@@ -29,6 +29,7 @@ class Parts:
     prices: PriceList
     policy: Policy
     price_as: str
+    price_as_was_chosen: bool
     limits: Limits
     fetch: bool
     embedder: BoundEmbedder
@@ -36,7 +37,8 @@ class Parts:
     summarizer: ChatClient | None
     detector: BiasDetector
     describer: Describer
-    encoder: VisualEncoder
+    encoders: Encoders
+    notes: bool
     pdfs: PdfReader
     pixels: Pixels
 

@@ -58,13 +58,16 @@ class QueryState(TypedDict, total=False):
     mentions: Mentions
     pool: Pool
     retrieved: list[tuple[int, float]]  # passage keys and their relevance, before the rerank
+    pictures: list[Ranked]  # the best passage of each, before variety has its say
     ranked: list[Ranked]
     packed: Packed
     considered: list[Ranked]  # what would be packed if nothing were in view
     confidence: float
     threshold: float
+    doubt: str  # what is wrong with the text, whether or not that was enough to escalate
     reason: str
     wants_pixels: bool
+    looks: dict[int, float]  # picture keys and their standing by late interaction
     attached: list[int]  # picture keys, in step with `images`
     images: list[AttachedImage]
     reply: str

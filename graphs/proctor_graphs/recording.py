@@ -9,8 +9,10 @@ from proctor.costs.ledger import READ_STEP, Decision, Entry
 from proctor.costs.usage import Call, Usage
 from proctor.results import Answer, Recall
 from proctor.routing import answers
+from proctor.routing.confidence import LONG_HISTORY
 from proctor.routing.packing import Packed, pack
 from proctor.storage.records import Owner
+from proctor.visual.typesetting import PageStyle
 from proctor_graphs.parts import Parts
 from proctor_graphs.query_state import QueryRequest, QueryState
 from proctor_graphs.visual_tier import reading_cost
@@ -71,13 +73,16 @@ def _decision(state: QueryState, packed: Packed, estimate: Usage) -> Decision:
     rule, side = image_rule(request.reader), request.policy.max_image_side
     sizes = {item.passage.picture: item.passage.size for item in packed.items if item.passage.size}
     quoted = [rule.tokens(*rule.fit(*size, side)) for size in sizes.values()]
+    # What a higher threshold would have attached, whether or not its text was quoted.
+    first = next((item.passage.size for item in state.get("pictures", [])), None)
+    first = PageStyle().size if state.get("doubt") == LONG_HISTORY else first
     return Decision(
         tier="visual" if attached else "text",
         reason=state.get("reason", "nothing_remembered"),
         modality=packed.evidence[0].kind if packed.evidence else "none",
         confidence=state.get("confidence", 0.0),
         threshold=state.get("threshold", request.policy.threshold),
-        image_tokens_if_escalated=estimate.image_tokens or sum(quoted[:1]),
+        image_tokens_if_escalated=estimate.image_tokens or (rule.tokens(*rule.fit(*first, side)) if first else 0),
         image_tokens_if_all_attached=max(sum(quoted), estimate.image_tokens),
         history_tokens=round(state["owner"].history_tokens * rule.text_factor) if "owner" in state else 0,
         picture=attached[0] if attached else None,
@@ -85,11 +90,13 @@ def _decision(state: QueryState, packed: Packed, estimate: Usage) -> Decision:
 
 
 def _trace(state: QueryState, packed: Packed) -> dict[str, Any]:
+    looks = sorted(state.get("looks", {}).items(), key=lambda look: -look[1])
     return {
         "bias": [flag for flag, is_set in asdict(state["bias"]).items() if is_set],
         "retrieved": [(key, round(score, 3)) for key, score in state.get("retrieved", [])[:_TRACED]],
         "reranked": [(item.passage.key, round(item.score, 3)) for item in state.get("ranked", [])[:_TRACED]],
         "packed": [item.passage.key for item in packed.items],
+        "looks": [(key, round(standing, 3)) for key, standing in looks[:_TRACED]],
         "attached": state.get("attached", []),
     }
 

@@ -4,15 +4,19 @@ from proctor.costs.images import image_rule
 from proctor.errors import ModelError
 from proctor.routing.bias import CueDetector, UnusableReplyError
 from proctor.routing.calibration import threshold_for
-from proctor.routing.confidence import judge_evidence
+from proctor.routing.confidence import judge_evidence, judge_history
+from proctor.routing.lending import with_surroundings
 from proctor.routing.mentions import find_mentions
 from proctor.routing.packing import pack
 from proctor.routing.precedence import apply_precedence
-from proctor.routing.rerank import Ranked, favoured_tags, rerank, scaled
+from proctor.routing.rerank import Ranked, best_of_each_picture, favoured_tags, rerank, scaled
 from proctor.routing.retrieval import build_query, retrieve
 from proctor.routing.scoring import relevance
+from proctor.routing.variety import vary
 from proctor.storage.index.protocol import Scope
 from proctor.storage.records import timestamp
+from proctor.visual.notes import pays
+from proctor.visual.typesetting import PageStyle
 from proctor_graphs.parts import Parts
 from proctor_graphs.query_state import QueryRequest, QueryState
 
@@ -47,12 +51,13 @@ class TextTier:
 
     def rerank(self, state: QueryState) -> QueryState:
         pool, query, bias, mentions = state["pool"], state["query"], state["bias"], state["mentions"]
-        scores = scaled(relevance(query, pool.passages))
+        scores = scaled(with_surroundings(relevance(query, pool.passages), pool.passages, bias))
         ranked = rerank(pool, scores, state["request"].question.search_text, bias, mentions)
         retrieved = zip((passage.key for passage in pool.passages), scores.tolist(), strict=True)
         return {
             "retrieved": sorted(retrieved, key=lambda scored: -scored[1]),
-            "ranked": apply_precedence(ranked, query, bias, mentions),
+            "pictures": best_of_each_picture(ranked),
+            "ranked": vary(apply_precedence(ranked, query, bias, mentions), query),
         }
 
     def pack(self, state: QueryState) -> QueryState:
@@ -66,6 +71,9 @@ class TextTier:
     def judge_evidence(self, state: QueryState) -> QueryState:
         request, policy = state["request"], state["request"].policy
         verdict = judge_evidence(state["considered"], state["query"], state["bias"])
+        history = judge_history(not_in_view(request, state["ranked"]), state["packed"].items, state["bias"])
+        if history.confidence < verdict.confidence and self._has_notes(request, state["owner"].key):
+            verdict = history
         confidence, reason = (
             (0.0, "question_image") if request.question.images else (verdict.confidence, verdict.reason)
         )
@@ -75,7 +83,12 @@ class TextTier:
             wants_pixels, reason = (True, "policy_always") if policy.mode == "always" else (False, "text_sufficient")
         if wants_pixels and (obstacle := obstacle_to_pixels(request)):
             wants_pixels, reason = False, obstacle
-        return {"confidence": confidence, "threshold": threshold, "reason": reason, "wants_pixels": wants_pixels}
+        judged: QueryState = {"confidence": confidence, "threshold": threshold, "doubt": verdict.reason}
+        return judged | {"reason": reason, "wants_pixels": wants_pixels}
+
+    def _has_notes(self, request: QueryRequest, owner: int) -> bool:
+        fits = request.policy.max_image_side >= max(PageStyle().size)
+        return self._parts.notes and fits and pays(request.reader) and self._store.notes.any_for(owner)
 
     def _scope(self, request: QueryRequest, owner: int) -> Scope | None:
         session = None if request.session is None else self._store.passages.session(owner, request.session)

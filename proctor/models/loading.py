@@ -69,6 +69,8 @@ def _build(name: str, build: Callable[[Source], T]) -> T:
                 raise
         logger.info("Downloading %s from Hugging Face. This happens once.", name)
         return build(Source(location, False, device, dtype))
+    except ModelError:
+        raise
     except ImportError as error:
         raise ModelError(f"Could not load {name}, because a package is missing. Install it: {error}") from error
     except Exception as error:

@@ -11,13 +11,15 @@ from proctor.errors import ModelError
 from proctor.models.loading import Source, load
 from proctor.models.vectors import Vectors, normalised
 
+SIGLIP = "google/siglip-base-patch16-224"
+
 _BATCH_SIZE = 8
 
 
 class Siglip:
     """A SigLIP model, by hub name or folder. Its cosines are small: 0.1 is a good match."""
 
-    def __init__(self, model: str = "google/siglip-base-patch16-224") -> None:
+    def __init__(self, model: str = SIGLIP) -> None:
         self.name = model
 
     def embed_images(self, images: Sequence[Image]) -> Vectors:

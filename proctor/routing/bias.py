@@ -19,10 +19,12 @@ class Bias:
     chart: bool = False
     document: bool = False
     appearance: bool = False  # how something looks, which a caption seldom says
+    arrangement: bool = False  # where things are, which a crop would misreport
     quantity: bool = False
     locating: bool = False  # which picture it was, not what is in it
     several: bool = False
     overview: bool = False
+    broad: bool = False  # everything of a kind, however scattered
     earlier: bool = False  # how things used to be, not how they are
 
 
@@ -55,6 +57,11 @@ _CUES = {
         r"highlighted|circled|underlined|arrows?|layout|facial|gesture|posture|patterned|striped",
         unspaced="颜色|顏色|形状|穿|左边|右边|背景|何色|色は|色の|見た目",
     ),
+    "arrangement": _cue(
+        r"where|left|right|top|bottom|upper|lower|side|half|corner|cent(?:er|re)|middle|position\w*|layout",
+        r"background|foreground|behind|beside|next to|above|below|between|whole|entire|else|describe",
+        unspaced="哪里|左|右|位置|どこ",
+    ),
     "quantity": _cue(
         r"how (?:many|much|high|large|big)|percent(?:age)?s?|share|rate|ratio|values?|number|total|sum|average",
         r"highest|lowest|largest|smallest|biggest|peak\w*|trends?|gap|difference|increase|decrease",
@@ -73,6 +80,11 @@ _CUES = {
     "overview": _cue(
         r"summar\w+|recap|overview|timeline|(?:talk|talked|speak|spoke|chat|chatted) about|discuss(?:ed)?|so far",
         unspaced="总结|聊了|まとめ|要約",
+    ),
+    "broad": _cue(
+        r"everything|all (?:of )?(?:the|my|our|his|her|their)|every time|how (?:many times|often)|^list|so far",
+        r"over (?:time|the \w+s)|(?:what|which) (?:\w+ ){0,3}\w+[^su]s (?:\w+ )?(?:have|has)",
+        unspaced="所有|全部|几次|すべて|何回",
     ),
     "earlier": _cue(
         r"used to|previous(?:ly)?|former(?:ly)?|original(?:ly)?|first|initially|before|earlier|earliest|old",

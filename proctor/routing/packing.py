@@ -19,6 +19,7 @@ class Packed:
     tokens: int
     items: list[Ranked]
     evidence: list[Evidence]
+    remark: str
 
 
 def pack(ranked: Sequence[Ranked], budget: int, attached: Sequence[int] = (), remark: str = "") -> Packed:
@@ -41,10 +42,10 @@ def pack(ranked: Sequence[Ranked], budget: int, attached: Sequence[int] = (), re
             room -= cost
         elif (misses := misses + 1) == _MISSES_BEFORE_FULL:
             break
-    while (
-        packed := _lay_out(chosen, images, remark)
-    ).tokens > budget and chosen:  # pieces can count differently once joined
+    packed = _lay_out(chosen, images, remark)
+    while packed.tokens > budget and chosen:  # pieces can count differently once joined
         chosen.pop()
+        packed = _lay_out(chosen, images, remark)
     return packed
 
 
@@ -60,7 +61,7 @@ def _lay_out(chosen: list[Ranked], images: Mapping[int, int], remark: str) -> Pa
     ]
     text = "\n\n".join(filter(None, [remark, *sections]))
     evidence = [_evidence(item, numbers[_source(item.passage)]) for item in chosen]
-    return Packed(text, count_tokens(text), list(chosen), evidence)
+    return Packed(text, count_tokens(text), list(chosen), evidence, remark)
 
 
 def _source(passage: Passage) -> Hashable:

@@ -18,6 +18,7 @@ class Policy:
         target_escalation_rate: Move the threshold so that this share of recent questions escalates.
         max_images: The most pictures and pages attached to one question.
         max_image_side: The longest side, in pixels, of what is attached.
+        zoom: Send only the part of a page or large picture that matters, where that is clear.
         max_usd_per_question: Attach nothing that would take a question's estimated cost past this.
     """
 
@@ -26,6 +27,7 @@ class Policy:
     target_escalation_rate: float | None = None
     max_images: int = 3
     max_image_side: int = 1024
+    zoom: bool = True
     max_usd_per_question: Decimal | float | str | None = None
 
     def __post_init__(self) -> None:
@@ -35,6 +37,7 @@ class Policy:
         _require(rate is None or _within(rate, 0, 1), "target_escalation_rate", rate, "a share from 0 to 1")
         _require(_whole(self.max_images, 0, 20), "max_images", self.max_images, "a whole number from 0 to 20")
         _require(_whole(self.max_image_side, 64, 2000), "max_image_side", self.max_image_side, "from 64 to 2000")
+        _require(isinstance(self.zoom, bool), "zoom", self.zoom, "True or False")
         object.__setattr__(self, "max_usd_per_question", _dollars("max_usd_per_question", self.max_usd_per_question))
 
 

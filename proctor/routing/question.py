@@ -38,6 +38,10 @@ class Question:
         return self.text if len(self.text) <= _MOST_CHARACTERS else f"{self.text[:half]} {self.text[-half:]}"
 
     @property
+    def with_thread(self) -> str:
+        return " ".join([*self.thread[-2:] * self.is_follow_up, self.search_text])
+
+    @property
     def is_follow_up(self) -> bool:
         if not self.thread:
             return False

@@ -13,19 +13,17 @@ from proctor.routing.scoring import Scores
 from proctor.storage.records import Passage
 
 # Relevance is scaled so that the best passage has 1, and so these mean the same with every embedder.
-B = dict(
-    image=0.3,
-    chart=0.3,
-    document=0.1,
-    figure=0.15,
-    summary=-0.15,
-    overview=0.3,
-    file=0.6,
-    loose=0.25,
-    page=1.0,
-    day=0.3,
-    speaker=0.2,
-)
+_MODALITY = 0.3
+_FIGURE = 0.15
+_DOCUMENT = 0.1
+_SUMMARY = -0.4  # it repeats its turns in fewer words, so it earns its place only when an overview is asked for
+_OVERVIEW = 0.55
+_FILE = 0.6
+_POSSIBLE_FILE = 0.25
+_PAGE = 1.0
+_DAY = 0.3
+_SPEAKER = 0.2
+_LATER_IN_SERIES = -0.12  # of several photos sent at once, the first is usually the main one
 
 
 @dataclass(frozen=True)
@@ -38,30 +36,40 @@ class Ranked:
 def favoured_tags(bias: Bias) -> dict[str, float]:
     boosts: dict[str, float] = {}
     if bias.image:
-        boosts |= {"image": B["image"], "chart": B["image"] / 2, "figure": B["figure"]}
+        boosts |= {"image": _MODALITY, "chart": _MODALITY / 2, "figure": _FIGURE}
     if bias.chart:
-        boosts |= {"chart": B["chart"], "figure": B["figure"]}
+        boosts |= {"chart": _MODALITY, "figure": _FIGURE}
     if bias.appearance:
-        boosts = {"image": B["image"] / 2, "figure": B["figure"] / 2} | boosts
+        boosts = {"image": _MODALITY / 2, "figure": _FIGURE / 2} | boosts
     if bias.document:
-        boosts |= {"document": B["document"]}
+        boosts |= {"document": _DOCUMENT}
     if bias.overview:
-        boosts |= {"summary": B["overview"]}
+        boosts |= {"summary": _OVERVIEW}
     return boosts
 
 
 def rerank(pool: Pool, relevance: Scores, question: str, bias: Bias, mentions: Mentions) -> list[Ranked]:
-    by_tag = {"summary": B["summary"]} | favoured_tags(bias)
-    by_file = {file.key: B["file"] if file.exact or _is_code_like(file.name) else B["loose"] for file in mentions.files}
+    by_tag = {"summary": _SUMMARY} | favoured_tags(bias)
+    by_file = {file.key: _FILE if file.exact or _is_code_like(file.name) else _POSSIBLE_FILE for file in mentions.files}
     speakers = _named_speakers(question, pool.passages)
+    later_photos = _later_photos(pool.passages)
     ranked = []
     for passage, score in zip(pool.passages, scaled(relevance).tolist(), strict=True):
         file_boost = by_file.get(passage.file or 0, 0.0)
         on_named_page = passage.picture in pool.named_pages
-        score += sum(by_tag.get(tag, 0.0) for tag in passage.tags) + file_boost + B["page"] * on_named_page
-        score += B["day"] * _on_named_day(passage, mentions) + B["speaker"] * (passage.speaker in speakers)
-        ranked.append(Ranked(passage, score, on_named_page or (file_boost == B["file"] and passage.page is None)))
-    return sorted(ranked, key=lambda item: -item.score)
+        score += sum(by_tag.get(tag, 0.0) for tag in passage.tags) + file_boost + _PAGE * on_named_page
+        score += _DAY * _on_named_day(passage, mentions) + _SPEAKER * (passage.speaker in speakers)
+        score += _LATER_IN_SERIES * (passage.picture in later_photos)
+        ranked.append(Ranked(passage, score, on_named_page or (file_boost == _FILE and passage.page is None)))
+    return sorted(ranked, key=lambda item: (not item.named, -item.score))
+
+
+def best_of_each_picture(ranked: Sequence[Ranked]) -> list[Ranked]:
+    best: dict[int, Ranked] = {}
+    for item in ranked:
+        if item.passage.picture is not None:
+            best.setdefault(item.passage.picture, item)
+    return list(best.values())
 
 
 def scaled(scores: Scores) -> Scores:
@@ -71,6 +79,11 @@ def scaled(scores: Scores) -> Scores:
 def _is_code_like(name: str) -> bool:
     """ "IMG_2041" can only mean the file; "annual report" may be just words."""
     return any(character.isdigit() for character in name)
+
+
+def _later_photos(passages: Sequence[Passage]) -> set[int]:
+    photos = sorted({(p.picture or 0, p.turn) for p in passages if p.kind == "image"}, reverse=True)
+    return {key for key, _ in photos} - set({turn: key for key, turn in photos}.values())
 
 
 def _named_speakers(question: str, passages: Sequence[Passage]) -> set[str | None]:

@@ -53,7 +53,7 @@ def retrieve(query: Query, mentions: Mentions, tags: tuple[str, ...], owner: Own
     keys = store.index.search_text(owner, query.vector, known, scope, _HITS)
     for focus in focuses:
         keys += store.index.search_text(owner, query.vector, known, focus, _FOCUSED_HITS)
-    hits = store.passages.by_key(owner.key, list(set(keys)))
+    hits = [hit for hit in store.passages.by_key(owner.key, list(set(keys))) if hit.kind != "note"]
     seeds = [hits[place] for place in np.argsort(-own_scores(query, hits), kind="stable")[:_SEEDS]]
     pages = _named_pages(mentions, seeds, owner, store)
     more = store.passages.around(owner.key, seeds, REACH) + store.passages.of_pictures(owner.key, pages)

@@ -1,4 +1,4 @@
-"""Relevance: dense and BM25 scores on one scale, shared within a turn or page and lent to neighbouring turns."""
+"""Relevance: dense and BM25 scores on one scale, shared within a turn or page."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -11,7 +11,9 @@ from proctor.storage.records import Passage, Vector
 
 Scores = NDArray[np.float64]
 
-W = dict(dense=0.5, unit=0.5, prev=0.3, next=0.2, far=0.5, turn=0.3, sess=0.0, q=0.0, pnb=0.0)
+_BY_MEANING = 0.5  # the rest goes by words
+_BY_UNIT = 0.5  # the rest goes by the passage alone
+_FEEDBACK, _FEEDBACK_PASSAGES = 0.15, 3
 
 
 @dataclass(frozen=True)
@@ -60,23 +62,35 @@ def own_scores(query: Query, passages: Sequence[Passage]) -> Scores:
     return _hybrid(query, *_features(query, passages), TYPICAL_LENGTH)
 
 
+def number_units(passages: Sequence[Passage]) -> NDArray[np.int64]:
+    numbers: dict[Hashable, int] = {}
+    return np.array([numbers.setdefault(unit_of(passage), len(numbers)) for passage in passages])
+
+
 def relevance(query: Query, passages: Sequence[Passage]) -> Scores:
     if not passages:
         return np.empty(0)
     vectors, counts, lengths = _features(query, passages)
-    numbers: dict[Hashable, int] = {}
-    units = np.array([numbers.setdefault(unit_of(passage), len(numbers)) for passage in passages])
-    members = (units == np.arange(len(numbers))[:, np.newaxis]).astype(np.float32)
-    unit_vectors, unit_lengths = members @ vectors, members @ lengths
+    units = number_units(passages)
+    members = (units == np.arange(units.max() + 1)[:, np.newaxis]).astype(np.float32)
+    sums, unit_lengths = members @ vectors, members @ lengths
     # Averaging draws a vector toward the centre, nearer to every question; its length is left short to offset that.
-    unit_vectors /= (
-        members.sum(axis=1, keepdims=True) ** W.get("a", 0.5)
-        * np.linalg.norm(unit_vectors, axis=1, keepdims=True) ** (1 - W.get("a", 0.5))
-    ).clip(min=1e-9)
+    unit_vectors = sums / np.sqrt(members.sum(axis=1) * np.linalg.norm(sums, axis=1)).clip(min=1e-9)[:, np.newaxis]
     of_units = _hybrid(query, unit_vectors, members @ counts, unit_lengths, max(unit_lengths.mean(), 1.0))
-    own = _hybrid(query, vectors, counts, lengths, TYPICAL_LENGTH)
-    scores = (1 - W["unit"]) * own + W["unit"] * of_units[units]
-    return _with_neighbours(scores, passages)
+    scores = (1 - _BY_UNIT) * _hybrid(query, vectors, counts, lengths, TYPICAL_LENGTH) + _BY_UNIT * of_units[units]
+    return scores + _FEEDBACK * _likeness_to_best(scores, vectors)
+
+
+def _likeness_to_best(scores: Scores, vectors: Vector) -> Scores:
+    """Pseudo-relevance feedback. A best passage counts as like itself as its nearest neighbour is."""
+    if len(scores) <= 3 * _FEEDBACK_PASSAGES:  # in so small a pool, the best few are not all on the subject
+        return np.zeros(len(scores))
+    best = np.argsort(-scores)[:_FEEDBACK_PASSAGES]
+    centred = vectors - vectors.mean(axis=0)
+    centred /= np.linalg.norm(centred, axis=1, keepdims=True).clip(min=1e-9)
+    likeness = centred @ centred[best].T
+    likeness[best, np.arange(len(best))] = np.sort(likeness, axis=0)[-2]
+    return np.asarray(likeness.mean(axis=1), dtype=np.float64)
 
 
 def _features(query: Query, passages: Sequence[Passage]) -> tuple[Vector, Scores, Scores]:
@@ -91,29 +105,4 @@ def _hybrid(query: Query, vectors: Vector, counts: Scores, lengths: Scores, typi
     by_meaning = (dense - floor) / max(dense.max() - floor, 1e-6)
     bm25 = saturate(counts, lengths[:, np.newaxis], typical_length) @ query.rarities
     by_words = bm25 / max(bm25.max(), 1e-6)
-    return np.asarray(W["dense"] * by_meaning.clip(min=-0.5) + (1 - W["dense"]) * by_words)
-
-
-def _with_neighbours(scores: Scores, passages: Sequence[Passage]) -> Scores:
-    """An answer often follows the turn that names its subject, and a picture is about what was said with it."""
-    spoken: dict[tuple[int, int | None], float] = {}
-    sess: dict[int, float] = {}
-    for passage, score in zip(passages, scores.tolist(), strict=True):
-        if passage.kind == "dialogue":
-            spot = passage.session, passage.position
-            spoken[spot] = max(score, spoken.get(spot, 0.0))
-            sess[passage.session] = max(score, sess.get(passage.session, 0.0))
-    lent = np.zeros(len(passages))
-    for place, passage in enumerate(passages):
-        if passage.position is None:
-            continue
-        near = [spoken.get((passage.session, passage.position + step), 0.0) for step in (-2, -1, 0, 1, 2)]
-        if passage.kind == "dialogue":
-            lent[place] = (
-                W["prev"] * max(near[1], W["far"] * near[0])
-                + W["next"] * max(near[3], W["far"] * near[4])
-                + W["sess"] * sess[passage.session]
-            )
-        else:
-            lent[place] = W["turn"] * near[2] + W.get("self", 0.2) * scores[place]
-    return scores + lent
+    return np.asarray(_BY_MEANING * by_meaning.clip(min=-0.5) + (1 - _BY_MEANING) * by_words)

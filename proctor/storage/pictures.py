@@ -33,17 +33,21 @@ class Pictures:
     def get(self, owner: int, keys: Collection[int]) -> dict[int, StoredPicture]:
         own = [_pictures[name] for name in ("key", "kind", "page", "width", "height", "surrogate", "encoder", "align")]
         query = (
-            select(*own, _files.name, _files.digest, _files.caption, _turns.session, _turns.id, _turns.at)
-            .join(schema.files, _files.key == _pictures.file)
-            .join(schema.turns, _turns.key == _files.turn)
+            select(*own, _files.name, _files.digest, _files.caption, _passages.session, _turns.id, _passages.at)
+            .join(schema.passages, (_passages.picture == _pictures.key) & (_passages.ordinal == 0))
+            .outerjoin(schema.files, _files.key == _pictures.file)
+            .outerjoin(schema.turns, _turns.key == _files.turn)
             .where(_pictures.owner + 0 == owner, _pictures.key.in_(keys))
         )
         with self._database.read() as connection:
             return {row.key: _stored(owner, row) for row in connection.execute(query)}
 
-    def any_for(self, owner: int) -> bool:
+    def kinds(self, owner: int) -> list[Kind]:
+        """Which of photos, charts and pages the owner has."""
+        kinds: tuple[Kind, ...] = ("image", "chart", "page")
+        query = select(*(exists().where(_pictures.owner == owner, _pictures.kind == kind) for kind in kinds))
         with self._database.read() as connection:
-            return bool(connection.scalar(select(exists().where(_pictures.owner == owner))))
+            return [kind for kind, has in zip(kinds, connection.execute(query).one(), strict=True) if has]
 
     def with_digest(self, owner: int, digest: str) -> list[int]:
         query = select(_pictures.key).join(schema.files).where(_files.owner + 0 == owner, _files.digest == digest)
@@ -62,10 +66,23 @@ class Pictures:
             row = connection.execute(query.group_by(*held).order_by(_files.key).limit(1)).first()
         return None if row is None else HeldFile(*row)
 
-    def vectors(self, keys: Collection[int], encoder: str) -> dict[int, Vector]:
-        query = select(_pictures.key, _pictures.vectors).where(_pictures.key.in_(keys), _pictures.encoder == encoder)
+    def vectors(self, keys: Collection[int], encoder: str) -> dict[int, tuple[Vector, float]]:
+        """Each picture's vectors and its Align score, if this encoder has made them."""
+        query = select(_pictures.key, _pictures.vectors, _pictures.align).where(_pictures.key.in_(keys))
         with self._database.read() as connection:
-            return {key: unpack_matrix(data) for key, data in connection.execute(query)}
+            rows = connection.execute(query.where(_pictures.encoder == encoder))
+            return {key: (unpack_matrix(data), align) for key, data, align in rows}
+
+    def encode_again(self, kind: Kind, encoder: str) -> None:
+        """Queue the pictures of this kind whose vectors another encoder made."""
+        outdated = select(_pictures.owner, _pictures.key).where(_pictures.kind == kind, _pictures.encoder != encoder)
+        with self._database.read() as connection:
+            rows = connection.execute(outdated).all()
+        for owner, key in rows:
+            with self._database.write() as connection:
+                change = Change(connection, owner)
+                if connection.scalar(select(exists().where(_pictures.key == key))):
+                    queue.enqueue(change, ["encode_note" if kind == "note" else "encode"], picture=key)
 
     def describe(
         self,
@@ -129,8 +146,8 @@ def _stored(owner: int, row: Any) -> StoredPicture:
         turn_id=row.id,
         at=datetime.fromisoformat(row.at),
         kind=row.kind,
-        name=row.name,
-        digest=row.digest,
+        name=row.name or f"note {row.key}",
+        digest=row.digest or f"note {row.key}",
         caption=row.caption,
         page=row.page,
         size=(row.width, row.height),

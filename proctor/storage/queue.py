@@ -32,13 +32,16 @@ class JobKind:
     priority: int  # lower runs first: whatever adds searchable words
     batch: int = 1
     delay: float = 0.0  # lets a burst of turns share one run
+    per_user: bool = False  # one job serves all of a user's sessions
 
 
 KINDS = {
     "read": JobKind(priority=1),
     "caption": JobKind(priority=2),
     "summarise": JobKind(priority=3, delay=5.0),
-    "encode": JobKind(priority=4, batch=8),
+    "encode": JobKind(priority=4, batch=4),
+    "pack_notes": JobKind(priority=6, delay=5.0, per_user=True),
+    "encode_note": JobKind(priority=7),
 }
 
 
@@ -72,12 +75,17 @@ class JobStatus:
 
 
 def enqueue(
-    change: Change, kinds: Sequence[str], session: int, picture: int | None = None, asked_at: float | None = None
+    change: Change,
+    kinds: Sequence[str],
+    session: int | None = None,
+    picture: int | None = None,
+    asked_at: float | None = None,
 ) -> None:
     now, statement = time.time(), _ENQUEUE[change.connection.dialect.name]
     for kind in kinds:
-        row = {"owner": change.owner, "session": session, "picture": picture, "kind": kind}
-        row |= {"subject": picture or session, "priority": KINDS[kind].priority}
+        scope = None if KINDS[kind].per_user else session
+        row = {"owner": change.owner, "session": scope, "picture": picture, "kind": kind}
+        row |= {"subject": picture or scope or change.owner, "priority": KINDS[kind].priority}
         change.connection.execute(statement, {**row, "asked_at": asked_at or now, "due": now + KINDS[kind].delay})
 
 
@@ -107,7 +115,7 @@ class Queue:
                 row.key,
                 row.kind,
                 row.owner,
-                row.session,
+                row.session or 0,
                 row.picture,
                 row.requests,
                 row.attempts + 1,
@@ -151,11 +159,11 @@ class Queue:
 
     def unfinished(self, user: str | None = None, *, failed_only: bool = False) -> list[JobStatus]:
         jobs, owners = schema.jobs.c, schema.owners.c
-        name = func.coalesce(schema.files.c.name, schema.sessions.c.name)
+        name = func.coalesce(schema.files.c.name, schema.sessions.c.name, "all sessions")
         query = (
             select(jobs.kind, owners.name, name, schema.pictures.c.page, jobs.failed, jobs.error)
             .join(schema.owners, owners.key == jobs.owner)
-            .join(schema.sessions, schema.sessions.c.key == jobs.session)
+            .outerjoin(schema.sessions, schema.sessions.c.key == jobs.session)
             .outerjoin(schema.pictures, schema.pictures.c.key == jobs.picture)
             .outerjoin(schema.files, schema.files.c.key == schema.pictures.c.file)
             .where(true() if user is None else owners.name == user, jobs.failed if failed_only else true())

@@ -1,6 +1,7 @@
 """What goes into the catalog and what comes out of it."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from proctor.ingest.terms import TermCounts
 
 Kind = Literal["dialogue", "image", "chart", "page", "summary", "note"]
+PICTURE_KINDS: tuple[Kind, ...] = ("image", "chart", "page", "note")
 Vector = NDArray[np.float32]
 
 
@@ -20,6 +22,12 @@ def content_digest(data: bytes) -> str:
 
 def searchable(context: str, text: str) -> str:
     return f"{context}\n{text}" if context else text
+
+
+def spoken_text(passages: Sequence[tuple[str | None, str]]) -> str:
+    """Dialogue passages, given with their speakers, as one text that names each speaker once."""
+    before = [None, *(speaker for speaker, _ in passages)]
+    return "\n".join(text.removeprefix(f"{last}: ") for (_, text), last in zip(passages, before, strict=False))
 
 
 def timestamp(at: datetime) -> float:
@@ -124,7 +132,7 @@ class StoredPicture:
     key: int
     owner: int
     session: int
-    turn_id: str
+    turn_id: str | None  # None for a note, which shows many
     at: datetime
     kind: Kind
     name: str
@@ -135,6 +143,18 @@ class StoredPicture:
     surrogate: dict[str, Any]
     encoder: str | None
     align: float
+
+
+@dataclass(frozen=True)
+class SpokenTurn:
+    """A turn's dialogue, as recall quotes it."""
+
+    key: int
+    id: str
+    session: int
+    position: int
+    at: datetime
+    text: str
 
 
 @dataclass(frozen=True)

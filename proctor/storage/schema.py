@@ -65,8 +65,10 @@ turns = numbered_table(
     required("fingerprint", Text),
     required("messages", JSON),
     required("tokens", Integer),
+    required("noted", Boolean, default=False),  # it is on a note, or has been ruled out for one
     UniqueConstraint("owner", "id"),
     Index("turns_in_order", "session", "position"),
+    Index("turns_to_note", "owner", "noted"),
 )
 
 blobs = Table(
@@ -90,8 +92,8 @@ files = numbered_table(
 
 pictures = numbered_table(
     "pictures",
-    child_of("owner", "owners"),
-    child_of("file", "files"),
+    child_of("owner", "owners", index=False),
+    child_of("file", "files", nullable=True),  # a note has none
     required("kind", Text),
     Column("page", Integer),
     Column("label", Text),  # the number printed on the page
@@ -102,6 +104,7 @@ pictures = numbered_table(
     Column("encoder", Text),
     Column("vectors", LargeBinary),
     required("align", Double, default=1.0),
+    Index("pictures_by_kind", "owner", "kind"),
 )
 
 passages = numbered_table(
@@ -164,7 +167,7 @@ model_outputs = Table(
 jobs = numbered_table(
     "jobs",
     child_of("owner", "owners"),
-    child_of("session", "sessions"),
+    child_of("session", "sessions", nullable=True),
     child_of("picture", "pictures", nullable=True),
     required("kind", Text),
     required("subject", BigInteger),

@@ -15,6 +15,7 @@ from proctor.storage.format import HOLDS_FORGOTTEN_BYTES, prepare, read_setting,
 from proctor.storage.index.edge import EdgeIndex, remove_idle_slots
 from proctor.storage.index.protocol import Index
 from proctor.storage.index.synced import SyncedIndex
+from proctor.storage.notes import Notes
 from proctor.storage.passages import Passages
 from proctor.storage.pictures import OutputCache, Pictures
 from proctor.storage.queue import Queue
@@ -44,6 +45,7 @@ class Store:
         self.turns = Turns(self.database, self.blobs, session_jobs)
         self.passages = Passages(self.database)
         self.pictures = Pictures(self.database)
+        self.notes = Notes(self.database)
         self.sessions = Sessions(self.database)
         self.outputs = OutputCache(self.database)
         self.queue = Queue(self.database)

@@ -1,21 +1,45 @@
-"""The only way from a stored picture or page to its pixels."""
+"""The only way from a stored picture, page or note to its pixels."""
+
+from functools import lru_cache
+from math import ceil
 
 from PIL import Image
 
-from proctor.costs.images import image_rule
+from proctor.costs.images import ImageRule, image_rule
 from proctor.ingest.images import encode_image, open_image
 from proctor.ingest.pdf import Box, PdfReader
 from proctor.models.chat import Picture
 from proctor.storage.blobs import Blobs
 from proctor.storage.records import StoredPicture
+from proctor.visual.notes import Note
+from proctor.visual.typesetting import PageStyle, Typesetter
+
+_SHARPER_PICTURE, _SHARPER_PAGE = 2.0, 1.15
+_LEAST_CROP_SIDE = 384
 
 
 class Pixels:
     def __init__(self, blobs: Blobs, pdfs: PdfReader) -> None:
         self._blobs, self._pdfs = blobs, pdfs
+        self.typesetter = lru_cache(maxsize=4)(self._typesetter)
+
+    def attachment(self, picture: StoredPicture, reader: str, max_side: int, clip: Box | None = None) -> Picture:
+        """The picture, or the part of it in `clip`, as it is sent to this reader."""
+        if picture.kind == "note":  # drawn as small as it can be read
+            image = self.load(picture, max_side)
+            return Picture(*encode_image(image), image.size)
+        if clip is None:
+            return sized_for(reader, self.load(picture, max_side), max_side)
+        side = _crop_side(picture, clip, image_rule(reader), max_side)
+        return sized_for(reader, self.load(picture, side, clip), side)
 
     def load(self, picture: StoredPicture, long_side: int, clip: Box | None = None) -> Image.Image:
         """The picture, or the part of it in `clip`, at most `long_side` pixels long. Only a page is ever enlarged."""
+        if picture.kind == "note":
+            note = Note(**picture.surrogate)
+            page = self.typesetter(PageStyle(**note.style)).draw(note.lines)
+            page.thumbnail((long_side, long_side), Image.Resampling.LANCZOS)
+            return page
         data = self._blobs.get(picture.digest, picture.name)
         if picture.page is not None:
             return self._pdfs.render(data, picture.page, name=picture.name, long_side=long_side, clip=clip)
@@ -29,6 +53,33 @@ class Pixels:
 
     def tables(self, page: StoredPicture) -> list[str]:
         return self._pdfs.tables(self._blobs.get(page.digest, page.name), page.page or 1, name=page.name)
+
+    def lines(self, picture: StoredPicture) -> list[tuple[str, Box]]:
+        """The lines of text in a picture or on a page, each with its place."""
+        read = [(text, (box[0], box[1], box[2], box[3])) for text, box in picture.surrogate["words"]]
+        if picture.page is None:
+            return read
+        return read + self._pdfs.lines(self._blobs.get(picture.digest, picture.name), picture.page, name=picture.name)
+
+    def _typesetter(self, style: PageStyle) -> Typesetter:
+        return Typesetter(style, fallback=self._pdfs.cjk_font)
+
+
+def _crop_side(picture: StoredPicture, clip: Box, rule: ImageRule, max_side: int) -> int:
+    """A crop of a picture is sharper than the whole. One of a page is cheaper, or else sharper at no more cost."""
+    width, height = (clip[2] - clip[0]) * picture.size[0], (clip[3] - clip[1]) * picture.size[1]
+    longest, whole = max(width, height), rule.fit(*picture.size, max_side)
+
+    def side(sharper: float) -> int:
+        return min(max_side, max(round(sharper * max(whole) * longest / max(picture.size)), _LEAST_CROP_SIDE))
+
+    def tokens(side: int) -> int:
+        return rule.tokens(*rule.fit(ceil(width * side / longest), ceil(height * side / longest), side))
+
+    if picture.page is None:
+        return side(_SHARPER_PICTURE)
+    costs_the_same = tokens(side(1.0)) == tokens(side(_SHARPER_PAGE)) == rule.tokens(*whole)
+    return side(_SHARPER_PAGE if costs_the_same else 1.0)
 
 
 def sized_for(reader: str, image: Image.Image, max_side: int) -> Picture:

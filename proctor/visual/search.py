@@ -14,11 +14,12 @@ from proctor.routing.retrieval import admits
 from proctor.storage.index.protocol import Scope
 from proctor.storage.records import Owner, Passage, Vector
 from proctor.storage.store import Store
-from proctor.visual.encoders import VisualEncoder
-from proctor.visual.maxsim import max_sim
+from proctor.visual.encoders import Encoders, VisualEncoder
+from proctor.visual.maxsim import late_interaction
 
 _CANDIDATES = 20
-V = dict(image=0.5, other=0.15)
+# How far looks may move a picture, where the best passage has 1. Text tells charts and pages apart better.
+_PHOTO_WEIGHT, _PRINT_WEIGHT = 0.3, 0.15
 _SAME_SCENE = 0.95  # cosine of two pictures' vectors
 _SIMILAR_SCENE = 0.75
 
@@ -28,33 +29,34 @@ class Sighting:
     """Pictures, best first, each as its first passage."""
 
     pictures: list[Ranked] = field(default_factory=list)
+    looks: dict[int, float] = field(default_factory=dict)  # each one's standing by late interaction alone
+    queries: dict[str, Vector] = field(default_factory=dict)  # the question's vectors, by encoder
     remark: str = ""  # for the reader: how the question's own image compares
     warnings: list[str] = field(default_factory=list)
 
 
 class VisualSearch:
-    def __init__(self, store: Store, encoder: VisualEncoder) -> None:
-        self._store, self._encoder = store, encoder
+    def __init__(self, store: Store, encoders: Encoders) -> None:
+        self._store, self._encoders = store, encoders
 
     def by_words(self, question: Question, ranked: Sequence[Ranked], owner: Owner, scope: Scope) -> Sighting:
-        best: dict[int, Ranked] = {}
-        for item in ranked:
-            if item.passage.picture is not None:
-                best.setdefault(item.passage.picture, item)
-        candidates = dict(list(best.items())[:_CANDIDATES])
-        if len(candidates) == 1 and owner.passages <= len(ranked):  # the only picture there is
-            return Sighting(list(candidates.values()))
-        text = " ".join([*question.thread[-2:] * question.is_follow_up, question.search_text])
-        try:
-            query = self._encoder.encode_query(text)
-        except ModelError as error:
-            return Sighting(list(candidates.values()), warnings=[f"Pictures were ranked by their text alone. {error}"])
-        for key, passage in self._nearest(query, owner, scope).items():
-            candidates.setdefault(key, best.get(key, Ranked(passage, 0.0)))
-        looks = self._scores(query, list(candidates))
-        fused = [replace(item, score=item.score + _bonus(item, looks)) for item in candidates.values()]
-        sighting = Sighting(sorted(fused, key=lambda item: (not item.named, -item.score)))
-        if waiting := sum(key not in looks and item.passage.fidelity < 1 for key, item in candidates.items()):
+        """`ranked` has the best passage of each picture that text search found."""
+        best = {item.passage.picture or 0: item for item in ranked}
+        candidates, sighting = dict(list(best.items())[:_CANDIDATES]), Sighting()
+        kinds = self._store.pictures.kinds(owner.key)
+        for name, encoder in {self._encoders.of(kind).name: self._encoders.of(kind) for kind in kinds}.items():
+            try:
+                query = sighting.queries[name] = encoder.encode_query(question.with_thread)
+            except ModelError as error:
+                sighting.warnings.append(f"Pictures were ranked by their text alone. {error}")
+                continue
+            for key, passage in self._nearest(encoder, query, owner, scope).items():
+                candidates.setdefault(key, best.get(key, Ranked(passage, 0.0)))
+            sighting.looks |= standings(self._store, encoder, query, list(candidates))
+        fused = [replace(item, score=item.score + _bonus(item, sighting.looks)) for item in candidates.values()]
+        sighting.pictures = sorted(fused, key=lambda item: (not item.named, -item.score))
+        waiting = sum(key not in sighting.looks and item.passage.fidelity < 1 for key, item in candidates.items())
+        if waiting and not sighting.warnings:
             sighting.warnings.append(f"{waiting} picture(s) have no visual vectors yet and were ranked by their text.")
         return sighting
 
@@ -83,25 +85,36 @@ class VisualSearch:
         return next((Ranked(passage, 1.0) for passage in same if admits(scope, passage)), None)
 
     def _look_alike(self, image: Attachment, owner: Owner, scope: Scope) -> Ranked | None:
-        query = self._encoder.encode_images([open_image(image.data, self._encoder.side)])[0][:1]
-        nearest = self._nearest(query, owner, scope)
-        alike = [Ranked(nearest[key], score) for key, score in self._scores(query, list(nearest)).items()]
+        encoder = self._encoders.photo
+        [query] = encoder.encode_images([open_image(image.data, encoder.side)])
+        nearest = self._nearest(encoder, query, owner, scope)
+        scores = _scores(self._store, encoder, query, list(nearest))
+        alike = [Ranked(nearest[key], score / len(query)) for key, score in scores.items()]
         return max((item for item in alike if item.score >= _SIMILAR_SCENE), key=lambda item: item.score, default=None)
 
-    def _nearest(self, query: Vector, owner: Owner, scope: Scope) -> dict[int, Passage]:
-        keys = self._store.index.search_visual(owner, query, replace(scope, encoder=self._encoder.name), _CANDIDATES)
-        return {passage.picture: passage for passage in self._store.passages.by_key(owner.key, keys) if passage.picture}
+    def _nearest(self, encoder: VisualEncoder, query: Vector, owner: Owner, scope: Scope) -> dict[int, Passage]:
+        among = replace(scope, tags=scope.tags or ("image", "chart", "document"), encoder=encoder.name)
+        found = self._store.passages.by_key(
+            owner.key, self._store.index.search_visual(owner, query, among, _CANDIDATES)
+        )
+        return {passage.picture: passage for passage in found if passage.picture}
 
-    def _scores(self, query: Vector, keys: list[int]) -> dict[int, float]:
-        vectors = self._store.pictures.vectors(keys, self._encoder.name)
-        return dict(zip(vectors, max_sim(query, list(vectors.values())).tolist(), strict=True))
+
+def standings(store: Store, encoder: VisualEncoder, query: Vector, keys: list[int]) -> dict[int, float]:
+    """Late interaction, from -1 to 1 about the median, so that a picture with no vectors neither gains nor loses."""
+    if not (scores := _scores(store, encoder, query, keys)):
+        return {}
+    middle = float(np.median(list(scores.values())))
+    spread = max(abs(score - middle) for score in scores.values()) or 1.0
+    return {key: (score - middle) / spread for key, score in scores.items()}
+
+
+def _scores(store: Store, encoder: VisualEncoder, query: Vector, keys: list[int]) -> dict[int, float]:
+    found = store.pictures.vectors(keys, encoder.name)
+    scores = late_interaction(query, [vectors for vectors, _ in found.values()], [fit for _, fit in found.values()])
+    return dict(zip(found, scores.tolist(), strict=True))
 
 
 def _bonus(item: Ranked, looks: dict[int, float]) -> float:
-    """A picture with no vector gets the middle of the scale, so that it neither gains nor loses."""
-    scores = np.array(list(looks.values()))
-    if item.passage.picture not in looks or np.ptp(scores) == 0:
-        return 0.0
-    middle = np.median(scores)
-    standing = (looks[item.passage.picture] - middle) / max(scores.max() - middle, middle - scores.min())
-    return float(standing) * V["image" if item.passage.kind == "image" else "other"]
+    weight = _PHOTO_WEIGHT if item.passage.kind == "image" else _PRINT_WEIGHT
+    return weight * looks.get(item.passage.picture or 0, 0.0)

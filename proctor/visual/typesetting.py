@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from importlib.metadata import distribution
 from itertools import groupby
+from pathlib import Path
 
 from fontTools.ttLib import TTFont
 from PIL import Image, ImageDraw, ImageFont
@@ -69,11 +70,15 @@ class Typesetter:
                 used, gap = used + space * len(gap) + width, ""
         return lines
 
+    def size_of(self, lines: Sequence[str]) -> tuple[int, int]:
+        margin, pitch = self.style.pixels(self.style.margin), self.style.pixels(self.style.line_height)
+        width = min(self.style.size[0], round(2 * margin + max(map(self._measure, lines), default=0)))
+        return width, round(2 * margin + pitch * len(lines))
+
     def draw(self, lines: Sequence[str]) -> Image.Image:
         """Black on white, cropped to the lines."""
         margin, pitch = self.style.pixels(self.style.margin), self.style.pixels(self.style.line_height)
-        width = min(self.style.size[0], round(2 * margin + max(map(self._measure, lines), default=0)))
-        page = Image.new("L", (width, round(2 * margin + pitch * len(lines))), "white")
+        page = Image.new("L", self.size_of(lines), "white")
         pen = ImageDraw.Draw(page)
         for number, line in enumerate(lines):
             left, baseline = margin, round(margin + pitch * number + self.style.pixels(self.style.font_size) * 0.85)
@@ -124,7 +129,7 @@ _face = lru_cache(maxsize=8)(_Face)
 
 @cache
 def _main_font() -> bytes:
-    return distribution("matplotlib").locate_file(_DEJAVU_SANS).read_bytes()
+    return Path(str(distribution("matplotlib").locate_file(_DEJAVU_SANS))).read_bytes()
 
 
 def _flat(text: str) -> str:

@@ -16,7 +16,8 @@ _IDENTIFIERS = (
     r"\b[A-Za-z]{25}|\d{6}|\b\d{3,4}[ .-]\d{3,4}[ .-]\d{3,4}\b|\b\d{1,3}(?:\.\d{1,3}){3}\b",
 )
 _CREDENTIALS = (
-    r"(?i:\bpass(?:word|phrase|code|port number)|\b(?:api|secret|private|access|licen[cs]e|recovery|ssh)[ -](?:key|token))",
+    r"(?i:\bpass(?:word|phrase|code|port number))",
+    r"(?i:\b(?:api|secret|private|access|licen[cs]e|recovery|ssh)[ -](?:key|token))",
     r"(?i:\b(?:door|gate|alarm|access|security|verification|booking|confirmation|backup|wi-?fi) code|\bseed phrase)",
     r"\b(?:PIN|CVV|IBAN|SSN|OTP)\b|(?i:\b(?:pin|token|secret|code|login) ?(?:is\b|:))|密码|パスワード|暗証",
 )

@@ -85,3 +85,13 @@ def test_an_unknown_price_is_never_shown_as_a_number(proctor):
     assert "cost: unknown" in proctor("recall", DOG, "--price-as", "house-model").out
     assert "No price is known for house-model" in proctor("costs").out
     assert proctor("costs", "--json").json["usd"] is None
+
+
+def test_save_writes_exactly_what_would_be_sent_in_place_of_an_earlier_recall(proctor, tmp_path):
+    folder = tmp_path / "sent"
+    found = proctor("recall", "Show me the blue ball", "--mode", "always", "--json", "--save", str(folder)).json
+    [image] = folder.glob("recalled-1.*")
+    assert image.read_bytes() == base64.b64decode(found["images"][0]["data"])
+    assert (folder / "recalled.txt").read_text() == found["text"]
+    proctor("recall", DOG, "--save", str(folder))
+    assert [file.name for file in folder.iterdir()] == ["recalled.txt"]

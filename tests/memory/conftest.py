@@ -4,6 +4,7 @@ from unittest.mock import patch
 import pytest
 
 from proctor import File, Memory
+from proctor.visual.encoders import Encoders
 from tests.fakes import LOCAL_CAPTIONER, ColourEncoder, SampleOcr, ScriptedChat, WordEmbeddings, caption_by_colour
 from tests.samples import Scan, bar_chart, pdf, photo
 
@@ -32,7 +33,9 @@ def filled_folder(tmp_path_factory):
     ]
     vision = ScriptedChat(caption_by_colour, model_name=LOCAL_CAPTIONER)
     with (
-        patch.multiple("proctor_graphs.memory", SiglipEncoder=ColourEncoder, RapidOcr=SampleOcr),
+        patch.multiple(
+            "proctor_graphs.memory", resolve_encoders=lambda _: Encoders(*[ColourEncoder()] * 3), RapidOcr=SampleOcr
+        ),
         Memory(folder, embedder=WordEmbeddings(), vision=vision, background=False) as memory,
     ):
         for at, session, id, text in CHAT:

@@ -58,7 +58,7 @@ def test_flush_reports_its_progress(memory):
     memory.add(files=[photo("red"), photo("blue")], user="ana")
     left = []
     memory.flush(progress=left.append)
-    assert left[0] == 5  # each photo is read and encoded, and the session is summarised
+    assert left[0] == 6  # each photo is read and encoded, the session is summarised, and notes are looked for
     assert left == sorted(left, reverse=True)
 
 

@@ -16,7 +16,8 @@ def clock(monkeypatch):
 
 
 @pytest.fixture
-def queue(memory, clock):
+def queue(open_memory, clock):
+    memory = open_memory(notes=False)  # so that the summary is the only job
     memory.add("Hello.", user="ana", session="s")
     return parts_of(memory).store.queue
 

@@ -3,7 +3,7 @@
 import io
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 from pathlib import PurePath
 from statistics import fmean
@@ -45,6 +45,9 @@ def score_context(question: Question, turns: Mapping[str, Turn], context: Contex
         "escalation on text questions": escalated if question.needs == "text" else None,
         "tokens": _text_tokens(context.text) + sum(map(_patches, context.images)),
     }
+    if question.turns and not question.pages:
+        drawn = {turn for image in context.images for turn in image.turns}
+        figures["recall with notes"] = _turn_recall(question, turns, quotes, drawn)
     if question.needs == "picture" and question.has_evidence:
         quoted = bool(recall) if question.pages else any(picture.turn in question.turns for picture in pictures)
         in_words = quoted and cover == 1 and question.form != "letter"
@@ -65,12 +68,14 @@ def _cover(question: Question, text: str) -> float | None:
     return len(wanted & _stems(text)) / len(wanted) if wanted else None
 
 
-def _turn_recall(question: Question, turns: Mapping[str, Turn], quotes: Sequence[Quote]) -> float | None:
+def _turn_recall(
+    question: Question, turns: Mapping[str, Turn], quotes: Sequence[Quote], drawn: Collection[str] = ()
+) -> float | None:
     def is_recalled(turn: Turn) -> bool:
         own, said = [quote for quote in quotes if quote.turn == turn.id], _stems(turn.text)
         shown = said & _stems(" ".join(quote.text for quote in own))
         enough = len(shown) >= min(_WORDS_THAT_QUOTE_A_TURN, len(said) / 2)
-        return bool(own) and (enough or any(quote.name for quote in own))
+        return turn.id in drawn or (bool(own) and (enough or any(quote.name for quote in own)))
 
     return fmean(is_recalled(turns[name]) for name in question.turns) if question.turns else None
 

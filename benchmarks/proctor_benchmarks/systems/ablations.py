@@ -1,4 +1,4 @@
-"""Proctor with one part taken out. The product has no switches for these."""
+"""Proctor with one part taken out."""
 
 from dataclasses import replace
 
@@ -29,6 +29,19 @@ def without_summaries(setup: Setup) -> ProctorSystem:
 
 def without_chart_rows(setup: Setup) -> OnCopy:
     return OnCopy(setup, _drop_chart_rows)
+
+
+def without_notes(setup: Setup) -> ProctorSystem:
+    return ProctorSystem(setup, _NoNotes)
+
+
+def without_zoom(setup: Setup) -> ProctorSystem:
+    return ProctorSystem(replace(setup, policy=replace(setup.policy, zoom=False)))
+
+
+class _NoNotes(TextTier):
+    def __init__(self, parts: Parts) -> None:
+        super().__init__(replace(parts, notes=False))
 
 
 class _NoBias(TextTier):

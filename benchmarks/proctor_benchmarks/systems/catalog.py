@@ -8,10 +8,12 @@ from proctor.storage.records import StoredPicture
 from proctor.storage.store import Store
 
 
-def pictures_of(store: Store, owner: int) -> list[StoredPicture]:
+def pictures_of(store: Store, owner: int, *, notes: bool = False) -> list[StoredPicture]:
+    """The pictures and pages that were shared, or else the notes."""
     pictures = schema.pictures.c
     with store.database.read() as connection:
-        keys = list(connection.scalars(select(pictures.key).where(pictures.owner == owner).order_by(pictures.key)))
+        shared = select(pictures.key).where(pictures.owner == owner, (pictures.kind == "note") == notes)
+        keys = list(connection.scalars(shared.order_by(pictures.key)))
     found = {key: picture for some in batches(keys) for key, picture in store.pictures.get(owner, some).items()}
     return [found[key] for key in keys]
 

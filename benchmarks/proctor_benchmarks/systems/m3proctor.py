@@ -105,7 +105,7 @@ def _chunks(store: Store, user: str, turns: dict[str, Turn]) -> Iterator[Chunk]:
         yield from chunking.dialogue_chunks(turn)
     files = {(turn.id, file.name): file for turn in turns.values() for file in turn.files}
     for picture in pictures_of(store, owner.key):
-        if (file := files.get((picture.turn_id, picture.name))) is None:
+        if picture.turn_id is None or (file := files.get((picture.turn_id, picture.name))) is None:
             continue
         turn, surrogate = turns[picture.turn_id], Surrogate(**picture.surrogate)
         if picture.page is None:

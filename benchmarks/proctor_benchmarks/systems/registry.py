@@ -16,11 +16,14 @@ SYSTEMS = {
     "full-context": f"{_HOME}.baselines:FullContext",
     "langgraph-store": f"{_HOME}.baselines:LangGraphStore",
     "m3proctor": f"{_HOME}.m3proctor:M3Proctor",
+    "dvr": f"{_HOME}.dvr:Dvr",
     "mem0": f"{_HOME}.mem0:Mem0",
     "proctor-no-bias": f"{_HOME}.ablations:without_bias",
     "proctor-no-rerank": f"{_HOME}.ablations:without_rerank",
     "proctor-no-summaries": f"{_HOME}.ablations:without_summaries",
     "proctor-no-chart-rows": f"{_HOME}.ablations:without_chart_rows",
+    "proctor-no-notes": f"{_HOME}.ablations:without_notes",
+    "proctor-no-zoom": f"{_HOME}.ablations:without_zoom",
     "proctor-fresh-ledger": f"{_HOME}.copies:OnCopy",
 }
 

@@ -8,7 +8,6 @@ from proctor.costs.images import image_rule
 from proctor.errors import InputError
 from proctor.models.chat import accepts_images, model_name
 from proctor.models.local_chat import LocalChatModel
-from proctor_graphs.memory import DEFAULT_PRICE_AS
 from proctor_graphs.parts import Parts
 
 
@@ -24,14 +23,14 @@ def reader_for(parts: Parts, model: BaseChatModel | None) -> Reader:
     if isinstance(model, str):
         raise InputError(f"model must be the chat model itself, not its name. Pass init_chat_model({model!r}).")
     name, sees = model_name(model), accepts_images(model)
-    is_own = _is_known(parts, name) and not _price_as_was_chosen(parts)
+    is_own = _is_known(parts, name) and not parts.price_as_was_chosen
     reads_pdfs = sees and _may(model, "pdf_inputs") and not isinstance(model, LocalChatModel)
     return Reader(name=name if is_own else parts.price_as, sees=sees, reads_pdfs=reads_pdfs)
 
 
 def billed_as(parts: Parts, name: str) -> str:
     """Reported usage is never priced as another model, unless `price_as` says what an unknown one stands for."""
-    return parts.price_as if _price_as_was_chosen(parts) and not _is_known(parts, name) else name
+    return parts.price_as if parts.price_as_was_chosen and not _is_known(parts, name) else name
 
 
 def calls_tools(model: BaseChatModel) -> bool:
@@ -44,7 +43,3 @@ def _may(model: BaseChatModel, ability: str) -> bool:
 
 def _is_known(parts: Parts, name: str) -> bool:
     return image_rule(name).known or parts.prices.usd(name, input_tokens=1) is not None
-
-
-def _price_as_was_chosen(parts: Parts) -> bool:
-    return parts.price_as not in (DEFAULT_PRICE_AS, parts.reader.name)

@@ -14,7 +14,6 @@ from proctor.routing.answers import quote_memory
 from proctor.routing.packing import pack
 from proctor.routing.rerank import Ranked
 from proctor.storage.records import Passage
-from proctor.visual.pixels import sized_for
 from proctor_graphs.parts import Parts
 from proctor_graphs.query_state import QueryState
 from proctor_graphs.text_tier import text_budget
@@ -55,10 +54,9 @@ def refer(state: QueryState, *, pictures_only: bool = False) -> Reference:
     return Reference(
         passages=[(one.key, one.picture) for one in passages if not pictures_only or one.picture in attached],
         pictures=[
-            PictureReference(key=key, clip=getattr(image, "clip", None))
-            for key, image in zip(attached, recall.images, strict=True)
+            PictureReference(key=key, clip=image.clip) for key, image in zip(attached, recall.images, strict=True)
         ],
-        remark="" if recall.text.startswith("[1] ") else recall.text.partition("\n\n")[0],
+        remark=state["packed"].remark if "packed" in state else "",
         budget=text_budget(state["request"]),
         image_tokens=recall.usage.image_tokens,
     )
@@ -71,12 +69,12 @@ def expand(parts: Parts, owner: int | None, reference: Reference, reader: Reader
     side, wanted = parts.policy.max_image_side, reference["pictures"] if reader["sees"] else []
     stored = parts.store.pictures.get(owner, [picture["key"] for picture in wanted])
     wanted = [picture for picture in wanted if picture["key"] in stored]
-    images = [parts.pixels.load(stored[picture["key"]], side, picture["clip"]) for picture in wanted]
+    images = [parts.pixels.attachment(stored[one["key"]], reader["name"], side, one["clip"]) for one in wanted]
     passages = _passages(parts, owner, reference)
     remark = reference["remark"] if len(passages) >= len(reference["passages"]) else ""  # it may name a file
     attached = [picture["key"] for picture in wanted]
     text = pack([Ranked(passage, 1.0) for passage in passages], reference["budget"], attached, remark).text
-    return quoted(text) if text or images else "", [sized_for(reader["name"], image, side) for image in images]
+    return quoted(text) if text or images else "", images
 
 
 def as_messages(text: str, pictures: Collection[Picture]) -> list[BaseMessage]:

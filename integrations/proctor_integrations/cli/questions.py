@@ -12,6 +12,7 @@ from proctor_integrations.cli import options, output
 from proctor_integrations.cli.json_output import print_json
 from proctor_integrations.cli.opening import open_memory
 from proctor_integrations.cli.results import print_answer, print_recall
+from proctor_integrations.cli.saving import save_recall
 
 if TYPE_CHECKING:
     from proctor_graphs.query_options import QueryOptions
@@ -40,6 +41,7 @@ Modalities = Annotated[
 Images = Annotated[
     list[Path] | None, typer.Option(metavar="FILE", help="A picture that comes with the question. May be repeated.")
 ]
+Save = Annotated[Path | None, typer.Option(metavar="FOLDER", help="Write the text and images there, as they are sent.")]
 
 
 def recall(
@@ -54,6 +56,7 @@ def recall(
     image: Images = None,
     tags: options.Tags = None,
     price_as: options.PriceAs = None,
+    save: Save = None,
     path: options.MemoryPath = options.DEFAULT_PATH,
     user: options.User = "",
     embedder: options.Embedder = None,
@@ -65,6 +68,9 @@ def recall(
         found = memory.recall(_with_images(question, image), user=user, **query)
     for warning in found.warnings:
         output.warning(warning)
+    if save is not None:
+        save_recall(found, save)
+        output.note(f"Saved the text and {output.counted(len(found.images), 'image')} in {save}.")
     (print_json if as_json else print_recall)(found)
 
 

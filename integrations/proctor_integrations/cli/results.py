@@ -36,7 +36,8 @@ def _citation(item: "Evidence") -> str:
 def _print_route(found: "Recall", usage: Usage) -> None:
     output.line()
     for image in found.images:
-        output.line(f"Attached: {output.place(image.name, image.page)} ({image.size[0]}×{image.size[1]})")
+        part = "part of " if image.clip else ""
+        output.line(f"Attached: {part}{output.place(image.name, image.page)} ({image.size[0]}×{image.size[1]})")
     facts = {
         "tier": tier(found),
         "reason": found.reason,

@@ -39,7 +39,7 @@ def train(
 
     with ExitStack() as bar:
         loop.train(examples, recipe, out, _reporter(bar))
-    output.line(f"Wrote the adapter to {out}. Use it with Memory(note_encoder={str(out)!r}).")
+    output.line(f"Wrote the adapter to {out}. Use it with Memory(encoders={{'note': {str(out)!r}}}).")
 
 
 def _reporter(bar: ExitStack) -> Callable[["Progress"], None]:

@@ -71,6 +71,16 @@ class Engine:
         readings = [_table_cells(page, union=True), _table_cells(page, union=False)]
         return [text for table in max(readings, key=filled_cells) if (text := table_text(table))]
 
+    def lines(self, number: int) -> list[tuple[str, Box]]:
+        """Each line of text, with its place in fractions of the page."""
+        page = self._load(self._document, number)
+        width, height = page.rect.width, page.rect.height
+        boxes = ((line.text, line.box) for line in _lines(page))
+        return [(text, (x0 / width, y0 / height, x1 / width, y1 / height)) for text, (x0, y0, x1, y1) in boxes]
+
+    def cjk_font(self) -> bytes:
+        return bytes(pymupdf.Font("cjk").buffer)
+
     def render(self, number: int, long_side: int, clip: Box) -> tuple[tuple[int, int], bytes]:
         """The size and RGB bytes of part of a page."""
         page = self._load(self._document, number)

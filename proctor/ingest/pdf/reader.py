@@ -48,6 +48,16 @@ class PdfReader:
         with self._lock:
             return list(self._ask(data, name, "tables", page=number))
 
+    def lines(self, data: bytes, number: int, *, name: str) -> list[tuple[str, Box]]:
+        """The lines of the page's text layer, each with its place."""
+        with self._lock:
+            return list(self._ask(data, name, "lines", page=number))
+
+    def cjk_font(self) -> bytes:
+        """Droid Sans Fallback, which comes with the parser: Chinese, Japanese and Korean, under the Apache licence."""
+        with self._lock:
+            return bytes(self._ask(None, "The fallback font", "cjk_font"))
+
     def render(self, data: bytes, number: int, *, name: str, long_side: int, clip: Box | None = None) -> Image.Image:
         """The upright page, or the `clip` of it, in RGB and `long_side` pixels along its longer side."""
         region = intersection(clip or _WHOLE_PAGE, _WHOLE_PAGE)
@@ -64,7 +74,7 @@ class PdfReader:
                 self._child.stop()
             self._child = self._open_data = None
 
-    def _ask(self, data: bytes, name: str, method: str, *arguments: object, page: int | None = None) -> Any:
+    def _ask(self, data: bytes | None, name: str, method: str, *arguments: object, page: int | None = None) -> Any:
         if page is not None:
             arguments = (page, *arguments)
         outcome, value = self._attempt(data, method, arguments)
@@ -83,11 +93,11 @@ class PdfReader:
             case Outcome.TIMED_OUT:
                 raise InputError(f"{name} held up the PDF parser for over {self._timeout:g} seconds{where}. {_CURE}")
 
-    def _attempt(self, data: bytes, method: str, arguments: tuple[object, ...]) -> tuple[Outcome, Any]:
+    def _attempt(self, data: bytes | None, method: str, arguments: tuple[object, ...]) -> tuple[Outcome, Any]:
         """Runs the method on `data`, first starting a child and opening the document where need be."""
         if self._child is None or not self._child.usable:
             self._child, self._open_data = Child(), None
-        if data != self._open_data:
+        if data is not None and data != self._open_data:
             self._open_data = None
             outcome, value = self._child.call("open", (data,), self._timeout)
             if outcome is not Outcome.DONE:

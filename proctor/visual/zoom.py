@@ -1,0 +1,103 @@
+"""Looking at only the part that matters: a crop where it is cheaper or more legible, and the whole if in doubt."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image
+
+from proctor.ingest.pdf import Box
+from proctor.ingest.pdf.geometry import area, distance, intersection, union
+from proctor.ingest.terms import term_id, words
+from proctor.routing.bias import Bias
+from proctor.routing.scoring import Query
+from proctor.storage.pictures import Pictures
+from proctor.storage.records import StoredPicture, Vector
+from proctor.visual.encoders import TILES
+from proctor.visual.pixels import Pixels
+
+Line = tuple[str, Box]
+
+_WHOLE: Box = (0.0, 0.0, 1.0, 1.0)
+_CAPTION_REACH = 0.05
+_NEARLY_AS_MUCH = 0.9
+_PADDING = 0.012
+_WORTH_CROPPING = 0.9  # of the area
+_LARGE = 1.5  # times the side that is sent: the whole picture would lose its fine print
+_AROUND_WORDS = 0.2
+_TILE_LEAD = 0.025  # in cosine, of the best tile over the whole picture and the far tile
+_THUMBNAIL = 400
+
+
+class Zoom:
+    def __init__(self, pixels: Pixels, pictures: Pictures) -> None:
+        self._pixels, self._pictures = pixels, pictures
+
+    def region(
+        self, picture: StoredPicture, query: Query, bias: Bias, seen_as: Vector | None, max_side: int
+    ) -> Box | None:
+        """The part to send, in fractions of the whole; None for all of it."""
+        box: Box | None
+        if picture.kind == "page":
+            box = self._of_page(picture, query, bias)
+        elif picture.kind == "image" and max(picture.size) >= _LARGE * max_side and not bias.arrangement:
+            box = _around_words(self._pixels.lines(picture), query) or self._best_tile(picture, seen_as, bias)
+        else:
+            return None  # a chart is read against its axes and legend, and a note is all text
+        return box if box and area(box) <= _WORTH_CROPPING else None
+
+    def _of_page(self, page: StoredPicture, query: Query, bias: Bias) -> Box:
+        """Its figures with their captions, and the lines that match. Running text has already gone as text."""
+        printed = _printed_area(self._pixels.load(page, _THUMBNAIL))
+        figures = [(box[0], box[1], box[2], box[3]) for box in page.surrogate["figures"]]
+        if not figures or page.surrogate["scanned"] or (bias.appearance and not (bias.chart or bias.image)):
+            return _padded(printed, _PADDING)
+        lines = self._pixels.lines(page)
+        figure = union(figures)
+        captions = [
+            box for _, box in lines if distance(box, figure) <= _CAPTION_REACH and _is_above_or_below(box, figure)
+        ]
+        box = union([figure, *captions, *_matching(lines, query)])
+        box = union([box, *(line for _, line in lines if area(intersection(line, box)) > 0.3 * area(line))])
+        return _padded(intersection(box, printed) if area(intersection(box, printed)) else printed, _PADDING)
+
+    def _best_tile(self, photo: StoredPicture, seen_as: Vector | None, bias: Bias) -> Box | None:
+        found = self._pictures.vectors([photo.key], photo.encoder or "").get(photo.key)
+        if seen_as is None or found is None or len(found[0]) != 1 + len(TILES) or bias.quantity:
+            return None
+        whole, *tiles = (seen_as @ found[0].T).mean(axis=0).tolist()
+        best = int(np.argmax(tiles))
+        return TILES[best] if tiles[best] - max(whole, tiles[-1 - best]) >= _TILE_LEAD else None
+
+
+def _matching(lines: Sequence[Line], query: Query) -> list[Box]:
+    """The lines that hold nearly as much of the question as the best one does."""
+    weights = [sum(query.weights.get(term_id(word), 0.0) for word in set(words(text))) for text, _ in lines]
+    least = max(_NEARLY_AS_MUCH * max(weights, default=0.0), 1e-6)
+    return [box for (_, box), weight in zip(lines, weights, strict=True) if weight >= least]
+
+
+def _around_words(lines: Sequence[Line], query: Query) -> Box | None:
+    """Full width, since a label's value is usually on its row. One shared word is too little to go by."""
+    if not any(sum(term_id(word) in query.weights for word in set(words(text))) > 1 for text, _ in lines):
+        return None
+    _, top, _, bottom = _padded(union(_matching(lines, query)), _AROUND_WORDS)
+    return 0.0, top, 1.0, bottom
+
+
+def _printed_area(page: Image.Image) -> Box:
+    """All that differs from the colour of the paper."""
+    shades = np.asarray(page.convert("L"), dtype=np.int16)
+    rows, columns = np.nonzero(np.abs(shades - shades[0, 0]) > 8)
+    if not len(rows):
+        return _WHOLE
+    width, height = page.size
+    return columns.min() / width, rows.min() / height, (columns.max() + 1) / width, (rows.max() + 1) / height
+
+
+def _is_above_or_below(line: Box, figure: Box) -> bool:
+    return figure[0] <= (line[0] + line[2]) / 2 <= figure[2]
+
+
+def _padded(box: Box, by: float) -> Box:
+    left, top, right, bottom = intersection((box[0] - by, box[1] - by, box[2] + by, box[3] + by), _WHOLE)
+    return round(float(left), 4), round(float(top), 4), round(float(right), 4), round(float(bottom), 4)
