@@ -5,6 +5,7 @@ import resource
 import sys
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
@@ -21,8 +22,14 @@ from proctor_graphs.memory import Memory, parts_of
 _TURNS_PER_TRANSACTION = 1_000
 
 
-def open_memory(folder: Path, *, background: bool = True) -> Memory:
-    return Memory(folder, embedder=InstantEmbeddings(), background=background)
+@contextmanager
+def open_memory(folder: Path) -> Iterator[Memory]:
+    """On default settings. It leaves its queue unfinished, since notes would load a vision model."""
+    memory = Memory(folder, embedder=InstantEmbeddings())
+    try:
+        yield memory
+    finally:
+        memory.close(wait=False)
 
 
 def add(memory: Memory, turn: Turn) -> None:
@@ -50,7 +57,7 @@ def add_in_bulk(memory: Memory, turns: Iterable[Turn]) -> None:
 def fill(folder: Path, users: int, turns_each: int, seed: int, progress: Progress) -> None:
     """Store and summarise every user's history, then ask each a question, which brings them into the index."""
     left, [question] = users * turns_each, questions(turns_each, 1, seed)
-    with open_memory(folder, background=False) as memory:
+    with Memory(folder, embedder=InstantEmbeddings(), background=False, notes=False) as memory:
         with progress(f"Storing {left:,} turns") as report:
             for batch in _batches(history(users, turns_each, seed)):
                 report(left)
