@@ -5,6 +5,7 @@ from typing import Literal
 from langgraph.graph import END, START, StateGraph
 
 from proctor.errors import ModelError
+from proctor_graphs.budgeting import Budgeting
 from proctor_graphs.parts import Graph, Parts, run_apart
 from proctor_graphs.query_state import QueryRequest, QueryState
 from proctor_graphs.reading import Reading
@@ -53,6 +54,7 @@ def _after_looking(state: QueryState) -> Literal["answer", "record"]:
 class Querying:
     def __init__(self, parts: Parts, text: TextTier | None = None) -> None:
         self._parts, self.graph = parts, build_query_graph(parts, text or TextTier(parts))
+        self._budgeting = Budgeting(parts)
 
     def __call__(self, request: QueryRequest) -> QueryState:
         owner = self._parts.store.passages.owner(request.user) if request.answering else None
@@ -62,4 +64,6 @@ class Querying:
             if request.calls:
                 Recording(self._parts).record_failure(request, owner)
             raise
+        finally:
+            self._budgeting.release(request)  # of a question that failed
         return state

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TypedDict
 
+from proctor.costs.spending import BudgetAlert, Reservation
 from proctor.costs.usage import Call
 from proctor.results import Answer, AttachedImage, Recall
 from proctor.routing.bias import Bias
@@ -47,6 +48,8 @@ class QueryRequest:
     # Filled in place, so that a question which fails half-way still shows what it paid for.
     calls: list[Call] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    reservations: list[Reservation] = field(default_factory=list)
+    alerts: list[BudgetAlert] = field(default_factory=list)
 
 
 class QueryState(TypedDict, total=False):

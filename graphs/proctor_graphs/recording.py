@@ -13,6 +13,7 @@ from proctor.routing.confidence import LONG_HISTORY
 from proctor.routing.packing import Packed, pack
 from proctor.storage.records import Owner
 from proctor.visual.typesetting import PageStyle
+from proctor_graphs.budgeting import Budgeting
 from proctor_graphs.parts import Parts
 from proctor_graphs.query_state import QueryRequest, QueryState
 from proctor_graphs.visual_tier import reading_cost
@@ -22,10 +23,12 @@ _TRACED = 12
 
 class Recording:
     def __init__(self, parts: Parts) -> None:
-        self._parts = parts
+        self._parts, self._budgeting = parts, Budgeting(parts)
 
     def record(self, state: QueryState) -> QueryState:
         request, images = state["request"], state.get("images", [])
+        if request.policy.on_budget and not (images or request.alerts):
+            self._budgeting.exhausted(request)  # text is never refused, but its cost still raises the alert
         packed = state.get("packed") or pack([], 0)
         estimate = reading_cost(self._parts, request.reader, packed.tokens, images)
         if not request.answering:
@@ -43,11 +46,10 @@ class Recording:
             usage=estimate if request.answering else entry.usage,
             warnings=[*request.question.warnings, *request.warnings],
         )
-        return (
-            {"recall": recall, "answer": _answer(state, recall, entry.usage)}
-            if request.answering
-            else {"recall": recall}
-        )
+        self._budgeting.release(request)
+        if not request.answering:
+            return {"recall": recall}
+        return {"recall": recall, "answer": _answer(state, recall, entry.usage)}
 
     def record_failure(self, request: QueryRequest, owner: Owner | None) -> None:
         decision = Decision("text", "failed", "dialogue", 0.0, request.policy.threshold, 0, 0, 0, None)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from decimal import Decimal
 
 from proctor.costs.images import image_rule
 from proctor.costs.tokens import count_tokens
@@ -16,8 +15,9 @@ from proctor.storage.records import StoredPicture
 from proctor.visual.note_search import NoteSearch
 from proctor.visual.search import Sighting, VisualSearch
 from proctor.visual.zoom import Zoom
+from proctor_graphs.budgeting import Budgeting
 from proctor_graphs.parts import Parts
-from proctor_graphs.query_state import QueryRequest, QueryState
+from proctor_graphs.query_state import QueryState
 from proctor_graphs.text_tier import not_in_view, text_budget
 
 _RUNNERS_UP = 3  # described beside the picture, when the question is which one it was
@@ -26,13 +26,16 @@ _SPARES = 2  # tried in turn when a picture cannot be loaded
 
 class VisualTier:
     def __init__(self, parts: Parts) -> None:
-        self._parts = parts
+        self._parts, self._budgeting = parts, Budgeting(parts)
         self._search = VisualSearch(parts.store, parts.encoders)
         self._notes = NoteSearch(parts.store, parts.encoders.note)
         self._zoom = Zoom(parts.pixels, parts.store.pictures)
 
     def look(self, state: QueryState) -> QueryState:
-        request, sighting = state["request"], self._sight(state)
+        request = state["request"]
+        if refusal := self._budgeting.exhausted(request):
+            return {"attached": [], "images": [], "reason": refusal}
+        sighting = self._sight(state)
         request.warnings.extend(sighting.warnings)
         chosen: list[Ranked] = []
         images: list[AttachedImage] = []
@@ -41,13 +44,13 @@ class VisualTier:
         for item, image in self._loaded(state, sighting, wanted + _SPARES):
             if image is None:
                 reason, wanted = "already_in_view", wanted - 1
-            elif self._affordable(
-                request, (text := _repack(state, sighting, [*chosen, item])).tokens, [*images, image]
-            ):
-                chosen, images, packed = [*chosen, item], [*images, image], text
             else:
-                reason = "cost_cap"
-                break
+                text = _repack(state, sighting, [*chosen, item])
+                cost = reading_cost(self._parts, request.reader, text.tokens, [*images, image])
+                if refusal := self._budgeting.refusal(request, cost):
+                    reason = refusal
+                    break
+                chosen, images, packed = [*chosen, item], [*images, image], text
             if len(images) == wanted:
                 break
         return {
@@ -97,16 +100,6 @@ class VisualTier:
         sent = self._parts.pixels.attachment(picture, request.reader, policy.max_image_side, clip)
         source = picture.turn_id, picture.kind, picture.name, picture.page
         return AttachedImage(*source, sent.data, sent.mime, sent.size, clip, tuple(picture.surrogate.get("turns", ())))
-
-    def _affordable(self, request: QueryRequest, text_tokens: int, images: list[AttachedImage]) -> bool:
-        cap = request.policy.max_usd_per_question
-        if cap is None:
-            return True
-        spent = sum((call.usage for call in request.calls), Usage())
-        total = (spent + reading_cost(self._parts, request.reader, text_tokens, images)).usd
-        if total is None:
-            request.warnings.append("A price is unknown, so the cost cap rules out pictures. Give it in prices=.")
-        return total is not None and total <= Decimal(cap)
 
 
 def reading_cost(parts: Parts, reader: str, text_tokens: int, images: list[AttachedImage]) -> Usage:

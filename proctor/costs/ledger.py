@@ -3,11 +3,12 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from decimal import Decimal
 from typing import Any
 
 from sqlalchemy import Connection, delete, insert, select, update
 
+from proctor.costs.money import dollars, picos
+from proctor.costs.spending import add_spending, drop_past_months
 from proctor.costs.usage import Call, Usage
 from proctor.errors import InputError
 from proctor.storage.database import Database
@@ -15,7 +16,6 @@ from proctor.storage.format import note_forgotten_bytes
 from proctor.storage.ledger_schema import calls, details, entries, entry_tags
 from proctor.storage.schema import owners
 
-PICOS_PER_DOLLAR = 10**12
 READ_STEP = "read"  # a recall's estimate of what the reader will be charged
 
 _INSERT_ENTRY, _INSERT_DETAILS, _INSERT_CALLS = insert(entries).returning(entries.c.key), insert(details), insert(calls)
@@ -61,6 +61,7 @@ class Ledger:
 
     def record(self, entry: Entry) -> int:
         with self._database.write() as connection:
+            _charge(connection, entry.user, entry.time, _known_picos(entry.calls))
             entry = _anonymous_if_forgotten(connection, entry)
             row = {"time": entry.time, "operation": entry.operation, "user": entry.user, "model": entry.model}
             row |= {"is_query": entry.decision is not None, "latency_ms": entry.seconds * 1000, **_columns(entry.usage)}
@@ -77,9 +78,12 @@ class Ledger:
     def settle(self, key: int, reported: Call) -> Usage:
         """Put a reader's reported usage in place of the estimate. Further reports, from tool steps, add to it."""
         with self._database.write() as connection:
-            if connection.scalar(select(entries.c.key).where(entries.c.key == key).with_for_update()) is None:
+            asked = select(entries.c.user, entries.c.time).where(entries.c.key == key).with_for_update()
+            if (entry := connection.execute(asked).first()) is None:
                 raise InputError(f"The ledger has no entry {key}. Pass a result that this memory's recall returned.")
-            connection.execute(delete(calls).where(calls.c.entry == key, calls.c.step == READ_STEP))
+            estimates = delete(calls).where(calls.c.entry == key, calls.c.step == READ_STEP).returning(calls.c.picos)
+            estimated = sum(amount or 0 for amount in connection.scalars(estimates))
+            _charge(connection, entry.user, entry.time, _known_picos([reported]) - estimated)
             _insert_calls(connection, key, [reported])
             usage = _spent(connection, key)
             settled = update(entries).where(entries.c.key == key).values(model=reported.model, **_columns(usage))
@@ -114,16 +118,13 @@ class Ledger:
             if identity:
                 connection.execute(delete(entry_tags).where(entry_tags.c.entry.in_(theirs), entry_tags.c.value == user))
                 connection.execute(update(entries).where(entries.c.user == user).values(user=None))
+            drop_past_months(connection)
             note_forgotten_bytes(connection)
 
 
 def usage_of(row: Any) -> Usage:
     usd = None if row.picos is None else dollars(row.picos)
     return Usage(row.text_tokens, row.image_tokens, row.cached_tokens, row.output_tokens, usd, bool(row.estimated))
-
-
-def dollars(picos: int) -> Decimal:
-    return Decimal(picos) / PICOS_PER_DOLLAR
 
 
 def _spent(connection: Connection, key: int) -> Usage:
@@ -137,10 +138,19 @@ def _anonymous_if_forgotten(connection: Connection, entry: Entry) -> Entry:
     return replace(entry, user=None, question=None, tags=tags)
 
 
+def _known_picos(made: Sequence[Call]) -> int:
+    return sum(picos(call.usage.usd) for call in made if call.usage.usd)
+
+
+def _charge(connection: Connection, user: str | None, when: float, amount: int) -> None:
+    if user is not None and amount:
+        add_spending(connection, user, when, amount)
+
+
 def _columns(usage: Usage) -> dict[str, Any]:
     values = vars(usage).copy()
     usd = values.pop("usd")
-    return {**values, "picos": None if usd is None else round(usd * PICOS_PER_DOLLAR)}
+    return {**values, "picos": None if usd is None else picos(usd)}
 
 
 def _insert_calls(connection: Connection, key: int, made: Sequence[Call]) -> None:

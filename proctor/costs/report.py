@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Select, Table, case, func, select
 
-from proctor.costs.ledger import dollars
+from proctor.costs.money import dollars
 from proctor.storage.database import Database
 from proctor.storage.ledger_schema import calls, entries, entry_tags
 from proctor.storage.records import timestamp

@@ -1,10 +1,14 @@
 """When Proctor may pay for pixels, and how much."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from decimal import Decimal, InvalidOperation
-from typing import Literal, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
 from proctor.errors import InputError
+
+if TYPE_CHECKING:
+    from proctor.costs.spending import BudgetAlert
 
 Mode = Literal["cascade", "never", "always"]
 
@@ -20,6 +24,9 @@ class Policy:
         max_image_side: The longest side, in pixels, of what is attached.
         zoom: Send only the part of a page or large picture that matters, where that is clear.
         max_usd_per_question: Attach nothing that would take a question's estimated cost past this.
+        max_usd_per_user_day: Nor what would take all that a user has cost today past this. Days are in UTC.
+        max_usd_per_user_month: The same, for the calendar month.
+        on_budget: Called once for each question that meets one of these three limits.
     """
 
     mode: Mode = "cascade"
@@ -29,6 +36,9 @@ class Policy:
     max_image_side: int = 1024
     zoom: bool = True
     max_usd_per_question: Decimal | float | str | None = None
+    max_usd_per_user_day: Decimal | float | str | None = None
+    max_usd_per_user_month: Decimal | float | str | None = None
+    on_budget: Callable[["BudgetAlert"], object] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         _require(self.mode in get_args(Mode), "mode", self.mode, '"cascade", "never" or "always"')
@@ -38,7 +48,9 @@ class Policy:
         _require(_whole(self.max_images, 0, 20), "max_images", self.max_images, "a whole number from 0 to 20")
         _require(_whole(self.max_image_side, 64, 2000), "max_image_side", self.max_image_side, "from 64 to 2000")
         _require(isinstance(self.zoom, bool), "zoom", self.zoom, "True or False")
-        object.__setattr__(self, "max_usd_per_question", _dollars("max_usd_per_question", self.max_usd_per_question))
+        _require(self.on_budget is None or callable(self.on_budget), "on_budget", self.on_budget, "a function")
+        for name in ("max_usd_per_question", "max_usd_per_user_day", "max_usd_per_user_month"):
+            object.__setattr__(self, name, _dollars(name, getattr(self, name)))
 
 
 def _require(holds: bool, name: str, value: object, wanted: str) -> None:

@@ -6,7 +6,7 @@ from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Index, Integer
 
 from proctor.storage.schema import child_of, metadata, numbered_table, required
 
-__all__ = ["calls", "details", "entries", "entry_tags", "metadata"]
+__all__ = ["calls", "details", "entries", "entry_tags", "metadata", "spending"]
 
 
 def _usage_columns() -> list[Column[Any]]:
@@ -59,4 +59,12 @@ entry_tags = Table(
     required("name", Text),
     required("value", Text),
     Index("ledger_by_tag", "name", "value", "entry"),
+)
+
+spending = Table(
+    "spending",  # for budgets
+    metadata,
+    Column("spender", Text, primary_key=True),  # a salted hash of the user
+    Column("day", Integer, primary_key=True),  # an ordinal, in UTC
+    required("picos", BigInteger),
 )

@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from proctor.errors import InputError, ProctorError
+from proctor import Memory
 from proctor_benchmarks.speed import stores
 from proctor_benchmarks.speed.indexing import measure_indexing
 from proctor_benchmarks.speed.scale import Comparison, Sizes
@@ -53,7 +54,9 @@ def test_a_question_uses_words_of_its_turn():
 
 def test_the_bulk_fill_writes_the_rows_that_add_does(tmp_path):
     turns = list(history(2, 15, 0))
-    one_by_one, bulk = (stores.open_memory(tmp_path / name, background=False) for name in ("add", "bulk"))
+    one_by_one, bulk = (
+        Memory(tmp_path / name, embedder=stores.InstantEmbeddings(), background=False) for name in ("add", "bulk")
+    )
     for turn in turns:
         stores.add(one_by_one, turn)
     stores.add_in_bulk(bulk, turns)

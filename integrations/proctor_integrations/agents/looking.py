@@ -22,7 +22,7 @@ _REFUSALS = {
     "policy_never": "Pictures may not be shown here. Answer from the text.",
     "reader_has_no_vision": "You cannot see pictures. Answer from the text.",
     "already_in_view": "That picture is already in front of you.",
-    "cost_cap": _OVER_THE_LIMIT,
+    **dict.fromkeys(("cost_cap", "daily_budget", "monthly_budget"), _OVER_THE_LIMIT),
 }
 
 
