@@ -24,9 +24,11 @@ if TYPE_CHECKING:
     from proctor_integrations.agents.remembering import store_uploads as store_uploads
     from proctor_integrations.agents.retriever import MemoryRetriever as MemoryRetriever
     from proctor_integrations.agents.tools import memory_tools as memory_tools
+    from proctor_integrations.canvases.middleware import CanvasMiddleware as CanvasMiddleware
 
 _HOMES = {
     "Answer": "proctor.results",
+    "CanvasMiddleware": "proctor_integrations.canvases.middleware",
     "File": "proctor.ingest.files",
     "Limits": "proctor.ingest.limits",
     "Memory": "proctor_graphs.memory",

@@ -25,21 +25,23 @@ class Caller:
         return short_hash(self.thread, opening.id or opening.content)
 
 
-def current_caller() -> Caller:
-    """From the run that this code is part of; never from anything that a model wrote."""
-    configurable = ensure_config().get("configurable", {})
+def current_user() -> object:
+    """From the run that this code is part of; never from anything that a model wrote. None if it names no user."""
     try:
         context = getattr(get_runtime(), "context", None)
     except (RuntimeError, KeyError):  # a tool that was called outside a graph
         context = None
     user = context.get("user_id") if isinstance(context, Mapping) else getattr(context, "user_id", None)
-    user = configurable.get("user_id") if user is None else user
-    if user is None:
+    return ensure_config().get("configurable", {}).get("user_id") if user is None else user
+
+
+def current_caller() -> Caller:
+    if (user := current_user()) is None:
         raise InputError(
             'Memory needs to know whose run this is. Pass context={"user_id": "ana"} or '
             'config={"configurable": {"user_id": "ana"}} on every call, also when resuming.'
         )
-    return caller_of(user, configurable.get("thread_id"))
+    return caller_of(user, ensure_config().get("configurable", {}).get("thread_id"))
 
 
 def caller_of(user: object, thread: object) -> Caller:

@@ -23,6 +23,7 @@ from proctor_graphs.query import Querying
 from proctor_graphs.query_options import DEFAULT_BUDGET
 from proctor_integrations.agents.identity import current_caller
 from proctor_integrations.agents.looking import Looking
+from proctor_integrations.agents.pairing import constant, memory_is_done, surely_shown
 from proctor_integrations.agents.questions import question_key
 from proctor_integrations.agents.readers import calls_tools, reader_for
 from proctor_integrations.agents.references import Recalled
@@ -35,6 +36,7 @@ Response = ModelResponse[Any]
 
 class RememberingState(AgentState[Any]):
     recalled: NotRequired[Annotated[Recalled, PrivateStateAttr]]
+    proctor_remembers: NotRequired[Annotated[int, PrivateStateAttr, constant(True)]]
 
 
 class MemoryMiddleware(AgentMiddleware[RememberingState, Any, Any]):
@@ -81,14 +83,14 @@ class MemoryMiddleware(AgentMiddleware[RememberingState, Any, Any]):
         if not recalled or recalled["question"] != question:
             with self._lock:
                 recalled = self._unanswered.get(question)
-            recalled = recalled or steps.recall(self._querying, caller, request.messages, reader)
+            recalled = recalled or steps.recall(self._querying, caller, request.messages, reader, surely_shown(request))
             with self._lock:
                 self._unanswered[question] = recalled
         messages: Any = steps.compose(caller, request.messages, recalled, reader)
         policy = steps.parts.policy
         may_look = reader["sees"] and calls_tools(request.model) and policy.mode != "never" and policy.max_images > 0
         tools = [tool for tool in request.tools if may_look or not is_look(tool)]
-        return request.override(messages=messages, tools=tools), recalled
+        return memory_is_done(request.override(messages=messages, tools=tools)), recalled
 
     def _finish(self, request: Request, recalled: Recalled, response: Response) -> ExtendedModelResponse[Any]:
         with self._lock:

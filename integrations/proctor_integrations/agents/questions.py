@@ -40,7 +40,12 @@ def question_key(caller: Caller, messages: Sequence[BaseMessage]) -> str:
 
 
 def request_for(
-    parts: Parts, caller: Caller, messages: Sequence[BaseMessage], reader: Reader, budget: int
+    parts: Parts,
+    caller: Caller,
+    messages: Sequence[BaseMessage],
+    reader: Reader,
+    budget: int,
+    shown: Sequence[BaseMessage] | None = None,
 ) -> QueryRequest:
     holdings, (earlier, turn) = Holdings(parts, caller.user), split_turn(messages)
     asking = [message for message in turn if is_from_user(message)]
@@ -61,7 +66,7 @@ def request_for(
     spoken = [message for message in earlier if (is_from_user(message) or message.type == "ai") and message.text]
     lead_up = [("user", read_message(parts, message, Holdings(parts, None)).text) for message in spoken[-_LEAD_UP:]]
     request = build_request(parts, [*lead_up, HumanMessage([text_block(text), *compared])], caller.user, options)
-    in_view = ThreadView(parts, holdings, reader, messages).in_view(caller)
+    in_view = ThreadView(parts, holdings, reader, shown or messages).in_view(caller)
     return replace(request, in_view=in_view, reader=reader["name"], reader_sees=reader["sees"])
 
 

@@ -48,7 +48,7 @@ def remember_turn(memory: Memory, caller: Caller, messages: Sequence[BaseMessage
         files += content.files
         if content.text and message.type != "tool":
             said.append(message.model_copy(update={"content": content.text}))
-    _add(memory, caller, caller.turn_id(turn[0]), said, files)
+    add_readable(memory, caller, caller.turn_id(turn[0]), said, files)
 
 
 def store_uploads(memory: Memory, message: Any, *, user: str, thread: object = None) -> BaseMessage:
@@ -62,7 +62,7 @@ def store_uploads(memory: Memory, message: Any, *, user: str, thread: object = N
     original = messages[0].model_copy(update={"id": messages[0].id or str(uuid.uuid4())})
     stored_at = datetime.now().astimezone().isoformat()
     files = read_message(parts, original, Holdings(parts, caller.user)).files
-    _add(memory, caller, caller.turn_id(original), [], files)  # the finished turn takes its place
+    add_readable(memory, caller, caller.turn_id(original), [], files)  # the finished turn takes its place
     holdings = Holdings(parts, caller.user)
 
     def reference(file: File) -> Block:
@@ -85,7 +85,7 @@ def _is_new(message: BaseMessage) -> bool:
     return is_from_user(message) or message.type == "ai" or (message.type == "tool" and artifact_of(message) is None)
 
 
-def _add(memory: Memory, caller: Caller, turn_id: str, said: list[BaseMessage], files: list[File]) -> None:
+def add_readable(memory: Memory, caller: Caller, turn_id: str, said: list[BaseMessage], files: list[File]) -> None:
     def add(files: list[File]) -> None:
         if said or files:
             _warn(memory.add(said, files, user=caller.user, session=caller.thread, id=turn_id).warnings)

@@ -42,12 +42,20 @@ class Steps:
         self.parts, self.budget = checked_parts(memory), arguments.budget(budget)
         self.memory, self._on_error = memory, on_error
 
-    def recall(self, querying: Querying, caller: Caller, messages: Sequence[BaseMessage], reader: Reader) -> Recalled:
+    def recall(
+        self,
+        querying: Querying,
+        caller: Caller,
+        messages: Sequence[BaseMessage],
+        reader: Reader,
+        shown: Sequence[BaseMessage] | None = None,
+    ) -> Recalled:
+        """`shown` is the part of the thread that the model will see as it is, if that is not all of it."""
         key = question_key(caller, messages)
         if split_turn(messages)[1]:
             with self.guarded("Nothing could be recalled"):
                 return recalled_from(
-                    key, reader, querying(request_for(self.parts, caller, messages, reader, self.budget))
+                    key, reader, querying(request_for(self.parts, caller, messages, reader, self.budget, shown))
                 )
         return Recalled(question=key, entry=None, reader=reader, whole_files=[], found=None)
 
