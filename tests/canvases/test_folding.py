@@ -1,3 +1,5 @@
+import base64
+
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
@@ -7,7 +9,8 @@ from proctor.visual.canvas import Easel
 from tests.agents.helpers import calling, shows
 from tests.canvases.helpers import assert_valid, canvases_in, chat, prose, sent_by, text_in, tokens_of
 from tests.fakes import ScriptedChat, colour_of, images_in
-from tests.samples import photo
+from tests.samples import image_block, pdf, photo
+from tests.test_docs import DOCS, examples
 
 QUESTION = HumanMessage("What now?")
 
@@ -124,3 +127,35 @@ def test_a_question_that_cannot_fit_is_an_error():
 def test_bad_arguments_are_named(wrong):
     with pytest.raises(ProctorError, match=next(iter(wrong))):
         CanvasMiddleware(**{"max_tokens": 500} | wrong)
+
+
+def test_old_attachments_that_cannot_be_drawn_are_passed_on_or_marked():
+    link = {"type": "image", "url": "https://example.com/ball.png"}
+    report = {"type": "file", "base64": base64.b64encode(pdf("Q3")).decode(), "mime_type": "application/pdf"}
+    opening = HumanMessage([link, image_block(photo()[:200]), report])
+    sent = sent_by(6_000, [opening, *chat(26)[1:], QUESTION])
+    assert link in sent[0].content and report not in sent[0].content and "left out" in sent[0].text
+    assert "Left out to fit" not in sent[0].text
+
+
+def test_a_result_in_the_users_role_stays_with_its_call():
+    use = AIMessage([{"type": "tool_use", "id": "a", "name": "read", "input": {}}])
+    result = HumanMessage([{"type": "tool_result", "tool_use_id": "a", "content": prose(5_000)}])
+    *_, question, call, answer = sent_by(600, [*chat(3), QUESTION, use, result])
+    assert contents([question, call]) == contents([QUESTION, use])
+    assert answer.content[0]["tool_use_id"] == "a" and "left out to fit" in answer.content[0]["content"]
+
+
+def test_the_schema_of_a_structured_reply_counts():
+    schema = {"title": "Verdict", "description": prose(400), "type": "object", "properties": {}}
+    with pytest.raises(ProctorError, match="Raise max_tokens"):
+        sent_by(300, [QUESTION], response_format=schema)
+
+
+def test_the_example_in_the_docs(monkeypatch):
+    model = ScriptedChat()
+    monkeypatch.setattr("langchain.agents.factory.init_chat_model", lambda _: model)
+    [example] = examples(DOCS / "canvases.md")
+    exec(example, names := {})
+    names["agent"].invoke({"messages": [*chat(80), QUESTION]})
+    assert canvases_in(model.calls[0]) and tokens_of(model.calls[0]) <= 16_000

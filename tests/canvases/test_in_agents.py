@@ -68,7 +68,7 @@ def test_with_both_an_imported_thread_and_dropped_results_are_stored(memory):
     result = ToolMessage("The ferry leaves at noon.", tool_call_id=call.tool_calls[0]["id"])
     sent_by(
         stack("canvases first", memory, 1_000, memory=memory),
-        [DOG[0], call, result, DOG[1], *chat(6), HumanMessage("So?")],
+        [DOG[0], call, result, DOG[1], *chat(20), HumanMessage("So?")],
     )
     assert sum("Biscuit" in text for text in stored(memory, "dog called Biscuit")) == 1
     assert sum("ferry" in text for text in stored(memory, "ferry leaves")) == 1

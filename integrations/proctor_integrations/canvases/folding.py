@@ -88,7 +88,7 @@ class Folding:
     def _latest_step(self, free: int) -> tuple[int, list[BaseMessage], int]:
         """Where it begins, what is sent of it, and its cost. One that cannot be cut short joins the history."""
         thread = self._thread
-        start, end = thread.cuts[-2], thread.cuts[-1]
+        start, end = max(thread.cuts[:-1], default=0), len(thread.messages)
         if thread.tokens(start) <= free:
             return start, thread.messages[start:], thread.tokens(start)
         for room in (free - min(thread.tokens(0, start), free // 3), free):

@@ -79,7 +79,7 @@ class Painter:
 
     def _canvas(self, page: Page, size: tuple[int, int]) -> Picture:
         image = self._easel.draw(page.canvas, [_opened(line.piece) for line in page.of_kind("picture")])
-        encoded = io.BytesIO()
+        image, encoded = image if page.canvas.figures else image.convert("L"), io.BytesIO()
         image.resize(size, Image.Resampling.LANCZOS).save(encoded, "PNG")  # JPEG would blur the smallest print
         return Picture(encoded.getvalue(), "image/png", size)
 
