@@ -6,6 +6,7 @@ from typing import Any
 
 from proctor.costs.images import image_rule
 from proctor.costs.ledger import READ_STEP, Decision, Entry
+from proctor.costs.money import picos
 from proctor.costs.usage import Call, Usage
 from proctor.results import Answer, Recall
 from proctor.routing import answers
@@ -88,6 +89,8 @@ def _decision(state: QueryState, packed: Packed, estimate: Usage) -> Decision:
         image_tokens_if_all_attached=max(sum(quoted), estimate.image_tokens),
         history_tokens=round(state["owner"].history_tokens * rule.text_factor) if "owner" in state else 0,
         picture=attached[0] if attached else None,
+        evidence_tokens=estimate.text_tokens,
+        token_picos=None if estimate.usd is None else picos(estimate.usd / max(estimate.input_tokens, 1)),
     )
 
 
@@ -100,6 +103,7 @@ def _trace(state: QueryState, packed: Packed) -> dict[str, Any]:
         "packed": [item.passage.key for item in packed.items],
         "looks": [(key, round(standing, 3)) for key, standing in looks[:_TRACED]],
         "attached": state.get("attached", []),
+        "clips": [image.clip for image in state.get("images", [])],
     }
 
 

@@ -1,20 +1,25 @@
 """Writing the ledger: one entry for each add, recall, ask and piece of background indexing."""
 
+import logging
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Protocol
 
 from sqlalchemy import Connection, delete, insert, select, update
 
+from proctor.costs.facets import day_of, latency_bin
 from proctor.costs.money import dollars, picos
+from proctor.costs.rollups import add_entry, revising, revising_user
 from proctor.costs.spending import add_spending, drop_past_months
 from proctor.costs.usage import Call, Usage
 from proctor.errors import InputError
 from proctor.storage.database import Database
 from proctor.storage.format import note_forgotten_bytes
 from proctor.storage.ledger_schema import calls, details, entries, entry_tags
-from proctor.storage.schema import owners
+from proctor.storage.schema import owners, pictures
+
+logger = logging.getLogger(__name__)
 
 READ_STEP = "read"  # a recall's estimate of what the reader will be charged
 
@@ -34,6 +39,8 @@ class Decision:
     image_tokens_if_all_attached: int
     history_tokens: int
     picture: int | None
+    evidence_tokens: int = 0
+    token_picos: int | None = 0
 
 
 @dataclass(frozen=True)
@@ -55,24 +62,32 @@ class Entry:
         return sum((call.usage for call in self.calls), Usage())
 
 
+class Listener(Protocol):
+    """Told of each change to the ledger's totals, once it is written."""
+
+    def recorded(self, key: int, entry: Entry) -> None: ...
+
+    def settled(self, key: int, reported: Call, replaced: Usage) -> None: ...
+
+
 class Ledger:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, *, log_questions: bool = True) -> None:
+        self._database, self._log_questions = database, log_questions
+        self.listener: Listener | None = None
 
     def record(self, entry: Entry) -> int:
         with self._database.write() as connection:
             _charge(connection, entry.user, entry.time, _known_picos(entry.calls))
-            entry = _anonymous_if_forgotten(connection, entry)
-            row = {"time": entry.time, "operation": entry.operation, "user": entry.user, "model": entry.model}
-            row |= {"is_query": entry.decision is not None, "latency_ms": entry.seconds * 1000, **_columns(entry.usage)}
-            decided = vars(entry.decision) if entry.decision else {}
-            key: int = connection.execute(_INSERT_ENTRY, row | decided).scalar_one()
+            entry = _anonymous_if_forgotten(connection, entry if self._log_questions else replace(entry, question=None))
+            key: int = connection.execute(_INSERT_ENTRY, _row(connection, entry)).scalar_one()
             _insert_calls(connection, key, entry.calls)
             if entry.tags:
                 tags = [{"entry": key, "name": name, "value": value} for name, value in entry.tags.items()]
                 connection.execute(insert(entry_tags), tags)
             if entry.trace is not None:
                 connection.execute(_INSERT_DETAILS, {"entry": key, "question": entry.question, "trace": entry.trace})
+            add_entry(connection, key)
+        self._tell(lambda listener: listener.recorded(key, entry))
         return key
 
     def settle(self, key: int, reported: Call) -> Usage:
@@ -81,28 +96,32 @@ class Ledger:
             asked = select(entries.c.user, entries.c.time).where(entries.c.key == key).with_for_update()
             if (entry := connection.execute(asked).first()) is None:
                 raise InputError(f"The ledger has no entry {key}. Pass a result that this memory's recall returned.")
-            estimates = delete(calls).where(calls.c.entry == key, calls.c.step == READ_STEP).returning(calls.c.picos)
-            estimated = sum(amount or 0 for amount in connection.scalars(estimates))
+            is_estimate = (calls.c.entry == key) & (calls.c.step == READ_STEP)
+            estimates = connection.execute(select(calls).where(is_estimate)).all()
+            estimated = sum(estimate.picos or 0 for estimate in estimates)
             _charge(connection, entry.user, entry.time, _known_picos([reported]) - estimated)
-            _insert_calls(connection, key, [reported])
-            usage = _spent(connection, key)
-            settled = update(entries).where(entries.c.key == key).values(model=reported.model, **_columns(usage))
-            connection.execute(settled)
+            with revising(connection, key):
+                connection.execute(delete(calls).where(is_estimate))
+                _insert_calls(connection, key, [reported])
+                usage = _spent(connection, key)
+                settled = update(entries).where(entries.c.key == key).values(model=reported.model, **_columns(usage))
+                connection.execute(settled)
+        self._tell(lambda listener: listener.settled(key, reported, sum(map(usage_of, estimates), Usage())))
         return usage
 
     def join(self, look: int, question: int, reason: str) -> None:
         """Count a look that the reader asked for as part of its question: one query, escalated if it found pixels."""
-        with self._database.write() as connection:
+        with self._database.write() as connection, revising(connection, look, question):
             found = connection.execute(select(entries).where(entries.c.key == look)).one()
             joined = update(entries).where(entries.c.key == question)
             if look != question:
+                _join_traces(connection, look, question)
                 connection.execute(update(calls).where(calls.c.entry == look).values(entry=question))
                 connection.execute(delete(entries).where(entries.c.key == look))
                 connection.execute(joined.values(_columns(_spent(connection, question))))
             if found.picture is not None:
-                tokens = found.image_tokens_if_escalated
-                first = joined.where(entries.c.picture.is_(None))
-                connection.execute(first.values(picture=found.picture, image_tokens_if_escalated=tokens))
+                shown = {name: getattr(found, name) for name in ("picture", "file", "image_tokens_if_escalated")}
+                connection.execute(joined.where(entries.c.picture.is_(None)).values(shown))
                 connection.execute(joined.values(tier=found.tier, reason=reason))
 
     def spent(self, key: int) -> Usage:
@@ -115,16 +134,44 @@ class Ledger:
         with self._database.write() as connection:
             asked = details.c.entry.in_(theirs) & details.c.question.is_not(None)
             connection.execute(update(details).where(asked).values(question=None))
-            if identity:
-                connection.execute(delete(entry_tags).where(entry_tags.c.entry.in_(theirs), entry_tags.c.value == user))
-                connection.execute(update(entries).where(entries.c.user == user).values(user=None))
             drop_past_months(connection)
+            if identity:
+                with revising_user(connection, user):
+                    naming_them = entry_tags.c.entry.in_(theirs) & (entry_tags.c.value == user)
+                    connection.execute(delete(entry_tags).where(naming_them))
+                    connection.execute(update(entries).where(entries.c.user == user).values(user=None))
             note_forgotten_bytes(connection)
+
+    def _tell(self, news: Callable[[Listener], None]) -> None:
+        try:
+            if self.listener is not None:
+                news(self.listener)
+        except Exception:  # broken telemetry must not cost the user their answer
+            logger.exception("The ledger's listener failed.")
 
 
 def usage_of(row: Any) -> Usage:
     usd = None if row.picos is None else dollars(row.picos)
     return Usage(row.text_tokens, row.image_tokens, row.cached_tokens, row.output_tokens, usd, bool(row.estimated))
+
+
+def _row(connection: Connection, entry: Entry) -> dict[str, Any]:
+    row = {"time": entry.time, "day": day_of(entry.time), "operation": entry.operation, "user": entry.user}
+    row |= {"model": entry.model, "is_query": entry.decision is not None, **_columns(entry.usage)}
+    row["latency_ms"] = entry.seconds * 1000
+    if entry.decision is None:
+        return row
+    if entry.decision.picture is not None:
+        row["file"] = connection.scalar(select(pictures.c.file).where(pictures.c.key == entry.decision.picture))
+    return row | vars(entry.decision) | {"latency_bin": latency_bin(entry.seconds * 1000)}
+
+
+def _join_traces(connection: Connection, look: int, question: int) -> None:
+    traced = select(details.c.entry, details.c.trace).where(details.c.entry.in_([look, question]))
+    traces = {row.entry: row.trace for row in connection.execute(traced)}
+    if len(traces) == 2:
+        both = {name: traces[question].get(name, []) + traces[look].get(name, []) for name in ("attached", "clips")}
+        connection.execute(update(details).where(details.c.entry == question).values(trace=traces[question] | both))
 
 
 def _spent(connection: Connection, key: int) -> Usage:

@@ -1,19 +1,17 @@
-"""Reading the ledger. All sums are done in SQL."""
+"""Totals and breakdowns of the ledger."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from datetime import datetime
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, Table, case, func, select
-
+from proctor.costs import facets
 from proctor.costs.money import dollars
+from proctor.costs.sums import Measures, Selection, Sums, summing
 from proctor.storage.database import Database
-from proctor.storage.ledger_schema import calls, entries, entry_tags
-from proctor.storage.records import timestamp
+from proctor.storage.ledger_schema import TOKEN_COUNTS
 
-_COUNTS = ("text_tokens", "image_tokens", "cached_tokens", "output_tokens")
+__all__ = ["Costs", "Selection", "Totals", "costs_of", "read_costs", "total"]
 
 
 @dataclass(frozen=True)
@@ -43,64 +41,51 @@ class Costs(Totals):
     by_tag: dict[str, Totals]
 
 
-@dataclass(frozen=True)
-class Selection:
-    user: str | None = None
-    since: datetime | None = None
-    until: datetime | None = None
-    tags: Mapping[str, str] = field(default_factory=dict)
-
-    def conditions(self) -> list[ColumnElement[bool]]:
-        tagged = [
-            entries.c.key.in_(select(entry_tags.c.entry).where(entry_tags.c.name == name, entry_tags.c.value == value))
-            for name, value in self.tags.items()
-        ]
-        return [
-            *([entries.c.user == self.user] if self.user is not None else []),
-            *([entries.c.time >= timestamp(self.since)] if self.since else []),
-            *([entries.c.time <= timestamp(self.until)] if self.until else []),
-            *tagged,
-        ]
-
-
 def read_costs(database: Database, selection: Selection) -> Costs:
-    chosen = _sums(entries).where(*selection.conditions())
-    questions = chosen.where(entries.c.is_query)
-    of_calls = _sums(calls).join(entries).where(*selection.conditions())
-    with database.read() as connection:
-        by_tier = _grouped(connection, questions, entries.c.tier)
-        queries = sum(totals.count for totals in by_tier.values())
-        return Costs(
-            **vars(_totals(connection.execute(chosen).one())),
-            queries=queries,
-            escalation_rate=by_tier["visual"].count / queries if "visual" in by_tier else 0.0,
-            by_operation=_grouped(connection, chosen, entries.c.operation),
-            by_tier=by_tier,
-            by_reason=_grouped(connection, questions, entries.c.reason),
-            by_modality=_grouped(connection, questions, entries.c.modality),
-            by_model=_grouped(connection, of_calls, calls.c.model),
-            by_step=_grouped(connection, of_calls, calls.c.step),
-            by_user=_grouped(connection, chosen, func.coalesce(entries.c.user, "(forgotten)")),
-            by_tag=_grouped(connection, chosen.join(entry_tags), entry_tags.c.name + "=" + entry_tags.c.value),
-        )
+    with summing(database, selection) as sums:
+        return costs_of(sums)
 
 
-def _sums(table: Table) -> Select[Any]:
-    return select(
-        func.count().label("rows"),
-        func.count(table.c.picos).label("priced"),
-        func.max(case((table.c.estimated, 1), else_=0)).label("estimated"),
-        *(func.coalesce(func.sum(table.c[name]), 0).label(name) for name in (*_COUNTS, "picos")),
-    ).select_from(table)
+def costs_of(sums: Sums, most: int | None = None) -> Costs:
+    """`most` keeps only the largest users and tags; 0 leaves them out."""
+    kinds, calls = sums.by_label(facets.KIND), sums.by_label(facets.CALL)
+    by_operation, by_tier, by_modality, by_reason = _by_each_word(kinds, 4)
+    by_step, by_model = _by_each_word(calls, 2)
+    by_user, by_tag = (
+        {label: total([measures]) for label, measures in sums.by_label(facet, most).items()}
+        for facet in (facets.USER, facets.TAG)
+    )
+    queries = sum(totals.count for totals in by_tier.values())
+    return Costs(
+        **vars(total(kinds.values())),
+        queries=queries,
+        escalation_rate=by_tier["visual"].count / queries if "visual" in by_tier else 0.0,
+        by_operation=by_operation,
+        by_tier=by_tier,
+        by_reason=by_reason,
+        by_modality=by_modality,
+        by_model=by_model,
+        by_step=by_step,
+        by_user=by_user,
+        by_tag=by_tag,
+    )
 
 
-def _grouped(connection: Connection, sums: Select[Any], column: ColumnElement[Any]) -> dict[str, Totals]:
-    group = column.label("grouping")
-    return {row.grouping: _totals(row) for row in connection.execute(sums.add_columns(group).group_by(group))}
+def total(parts: Iterable[Measures]) -> Totals:
+    parts = list(parts)
+    rows, priced, estimated, picos, text, image, cached, output = (
+        sum(part[name] for part in parts) for name in ("rows", "priced", "estimated", "picos", *TOKEN_COUNTS)
+    )
+    known = dollars(picos)
+    usd = known if priced == rows else None
+    return Totals(rows, text + image + output, text, image, cached, output, usd, known, estimated > 0)
 
 
-def _totals(row: Any) -> Totals:
-    text, image, cached, output = (int(getattr(row, name)) for name in _COUNTS)
-    known = dollars(int(row.picos))
-    usd = known if row.priced == row.rows else None
-    return Totals(row.rows, text + image + output, text, image, cached, output, usd, known, bool(row.estimated))
+def _by_each_word(groups: dict[str, Measures], words: int) -> list[dict[str, Totals]]:
+    """One breakdown for each word of the labels. An entry with no such word, as an add has no tier, is left out."""
+    breakdowns: list[dict[str, list[Measures]]] = [defaultdict(list) for _ in range(words)]
+    for label, measures in groups.items():
+        for breakdown, word in zip(breakdowns, label.split(" ", words - 1), strict=True):
+            if word:
+                breakdown[word].append(measures)
+    return [{word: total(parts) for word, parts in breakdown.items()} for breakdown in breakdowns]

@@ -6,17 +6,24 @@ from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Index, Integer
 
 from proctor.storage.schema import child_of, metadata, numbered_table, required
 
-__all__ = ["calls", "details", "entries", "entry_tags", "metadata", "spending"]
+__all__ = ["MEASURES", "TOKEN_COUNTS", "calls", "details", "entries", "entry_tags", "metadata", "rollups", "spending"]
+
+TOKEN_COUNTS = ("text_tokens", "image_tokens", "cached_tokens", "output_tokens")
+MEASURES = (
+    *("rows", "priced", "estimated", "picos", *TOKEN_COUNTS),
+    *("picture_tokens", "more_if_all_attached", "more_if_full_history"),
+)
 
 
 def _usage_columns() -> list[Column[Any]]:
-    counts = ("text_tokens", "image_tokens", "cached_tokens", "output_tokens")
-    return [*(required(name, Integer) for name in counts), Column("picos", BigInteger), required("estimated", Boolean)]
+    counts = (required(name, Integer) for name in TOKEN_COUNTS)
+    return [*counts, Column("picos", BigInteger), required("estimated", Boolean)]
 
 
 entries = numbered_table(
     "ledger",
     required("time", Double, index=True),
+    required("day", Integer),  # since 1970, in UTC
     required("operation", Text),  # add, index, reindex, recall or ask
     required("is_query", Boolean),
     Column("user", Text),  # null once the user is forgotten
@@ -28,10 +35,14 @@ entries = numbered_table(
     Column("threshold", Double),
     *_usage_columns(),
     required("latency_ms", Double),
+    Column("latency_bin", Integer),  # of a question
+    required("evidence_tokens", Integer, default=0),  # the text that was recalled
+    Column("token_picos", BigInteger),  # what the reader charges for one more token of input
     required("image_tokens_if_escalated", Integer, default=0),
     required("image_tokens_if_all_attached", Integer, default=0),
     required("history_tokens", BigInteger, default=0),
     Column("picture", BigInteger),  # the first one attached
+    Column("file", BigInteger),  # that picture's
     Index("ledger_by_user", "user", "time"),
 )
 
@@ -59,6 +70,18 @@ entry_tags = Table(
     required("name", Text),
     required("value", Text),
     Index("ledger_by_tag", "name", "value", "entry"),
+)
+
+rollups = Table(
+    "ledger_rollups",  # derived from the tables above, by proctor.costs.rollups
+    metadata,
+    Column("name", Text, primary_key=True),  # a tag's; empty for a user's sums and for everyone's
+    Column("value", Text, primary_key=True),  # the tag's value, or the user; empty for everyone
+    Column("facet", Text, primary_key=True),
+    Column("day", Integer, primary_key=True),
+    Column("label", Text, primary_key=True),
+    *(required(name, BigInteger) for name in MEASURES),
+    sqlite_with_rowid=False,
 )
 
 spending = Table(
