@@ -35,6 +35,8 @@ def run(plan: Plan, setup: Setup, judge: BaseChatModel | str | None = None) -> R
     factories = {arm.system: find_system(arm.system) for arm in arms}
     examiner = Examiner(suite, _client(setup.reader), _client(judge), setup.progress)
     chats = {"reader": examiner.reader, "judge": examiner.judge, "vision": _client(setup.vision)}
+    if setup.manager:
+        chats["manager"] = _client(setup.manager)
     conditions = {
         **{job: chat.name if chat else None for job, chat in chats.items()},
         "embedder": resolve_embedder(setup.embedder).name,

@@ -14,6 +14,7 @@ from proctor.storage.queue import KINDS, Job
 from proctor.storage.records import NewPassage, StoredPicture
 from proctor_graphs.enrichment_state import EnrichState
 from proctor_graphs.noting import Noting
+from proctor_graphs.organising import Organising
 from proctor_graphs.parts import Graph, Parts, run_apart
 
 logger = logging.getLogger(__name__)
@@ -74,6 +75,7 @@ def build_enrichment_graph(parts: Parts) -> Graph:
     nodes, noting, graph = EnrichNodes(parts), Noting(parts), StateGraph(EnrichState)
     for node in (nodes.read, nodes.caption, nodes.summarise, nodes.encode, noting.pack_notes, noting.encode_note):
         graph.add_node(node)
+    graph.add_node(Organising(parts).organise)
     for kind in KINDS:
         graph.add_edge(kind, END)
     graph.add_conditional_edges(START, lambda state: state["jobs"][0].kind, list(KINDS))

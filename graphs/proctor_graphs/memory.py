@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import logging
 import os
 import secrets
 from collections.abc import Callable, Coroutine, Iterable, Mapping
@@ -38,10 +39,13 @@ from proctor_graphs import arguments
 from proctor_graphs.arguments import Moment
 from proctor_graphs.enrichment import Enrichment
 from proctor_graphs.indexing import AddRequest, build_indexing_graph
+from proctor_graphs.organising import with_room_to_reply
 from proctor_graphs.parts import Parts, run_apart
 from proctor_graphs.query import Querying
 from proctor_graphs.query_options import QueryOptions, build_request
 from proctor_graphs.worker import Progress, Worker
+
+logger = logging.getLogger(__name__)
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -72,6 +76,7 @@ class Memory:
         embedder: LangChain `Embeddings`, "provider:model", or a sentence-transformers name or folder.
         vision: Writes captions and transcribes charts. The default is a local captioner with OCR.
         summarizer: Writes session summaries. Without one they are extractive.
+        manager: Switches on hierarchical memory: it files all that was and will be said as entries in six stores.
         classifier: Judges which modality a question is about. Without one, its words decide.
         encoders: What finds a "photo", "page" or "note" by its pixels: "colglyph", a hub name or a folder.
         notes: Draw old conversation on pages for questions that need more history than the budget holds. They are
@@ -81,6 +86,7 @@ class Memory:
         prices: Prices by model name, over the built-in ones.
         limits: The largest files accepted.
         fetch: Read the URLs and paths that messages point to. Only for messages that you trust.
+        log_questions: Keep the text of questions in the ledger, for the dashboard.
         background: Do slow indexing in a thread. Otherwise it waits for `flush` or for a worker.
     """
 
@@ -92,6 +98,7 @@ class Memory:
         embedder: Embeddings | str | None = None,
         vision: ChatModel | None = None,
         summarizer: ChatModel | None = None,
+        manager: ChatModel | None = None,
         classifier: ChatModel | None = None,
         encoders: Mapping[str, str | os.PathLike[str]] | None = None,
         notes: bool = True,
@@ -100,28 +107,32 @@ class Memory:
         prices: Mapping[str, Price] | None = None,
         limits: Limits | None = None,
         fetch: bool = False,
+        log_questions: bool = True,
         background: bool = True,
     ) -> None:
         price_list, pdfs, text_model = PriceList(prices), PdfReader(), resolve_embedder(embedder)
         reading = ChatClient(reader or LOCAL_VISION_MODEL, price_list)
         seeing = ChatClient(vision or LOCAL_VISION_MODEL, price_list)
         summarizing = ChatClient(summarizer, price_list) if summarizer else None
+        managing = with_room_to_reply(ChatClient(manager, price_list)) if manager else None
         detector = ModelDetector(ChatClient(classifier, price_list)) if classifier else CueDetector()
         policy, limits = arguments.policy(policy) or Policy(), arguments.limits(limits)
         chosen_price_as = arguments.optional_name("price_as", price_as)
         price_as = chosen_price_as or (reading.name if reader else DEFAULT_PRICE_AS)
         visual_encoders, notes_pay = resolve_encoders(encoders), notes and (pays(price_as) or pays(reading.name))
-        store = Store(arguments.folder(path), ["summarise", *["pack_notes"] * notes_pay])
+        store = Store(arguments.folder(path), ["summarise", *["organise"] * bool(manager), *["pack_notes"] * notes_pay])
         with ExitStack() as on_failure:
             on_failure.callback(store.close)
             bound_embedder = BoundEmbedder(text_model, store, price_list)
             if vision:
                 store.change_setting("vision", seeing.name)
+            if manager:
+                store.filing.queue_backlog()
             on_failure.pop_all()
         pixels = Pixels(store.blobs, pdfs)
         self._parts = Parts(
             store=store,
-            ledger=Ledger(store.database),
+            ledger=Ledger(store.database, log_questions=log_questions),
             prices=price_list,
             policy=policy,
             price_as=price_as,
@@ -131,6 +142,7 @@ class Memory:
             embedder=bound_embedder,
             reader=reading,
             summarizer=summarizing,
+            manager=managing,
             detector=detector,
             describer=Describer(pixels, store.outputs, RapidOcr(), seeing),
             encoders=visual_encoders,
@@ -232,6 +244,10 @@ class Memory:
                 self._parts.store.pictures.encode_again(kind, self._parts.encoders.of(kind).name)
             self._parts.store.queue.retry_failed()
         self._worker.drain(progress)
+        if left := self._parts.store.queue.left_to_others():
+            logger.warning(
+                "%d session(s) wait to be organised. Name a model for that with manager= or --manager.", left
+            )
         return self._parts.store.queue.unfinished(failed_only=True)
 
     def close(self, *, wait: bool = True) -> None:

@@ -1,5 +1,8 @@
-"""The enrichment graph's nodes for notes: packing turns onto pages, and encoding each page."""
+"""The enrichment graph's nodes for notes: packing turns and entries onto pages, and encoding each page."""
 
+from dataclasses import replace
+
+from proctor.costs.tokens import count_tokens
 from proctor.storage.queue import Job
 from proctor.storage.records import NewPassage, SpokenTurn
 from proctor.visual.notes import Note, can_be_drawn, encode_note, pack_pages
@@ -17,6 +20,7 @@ class Noting:
 
     def pack_notes(self, state: EnrichState) -> None:
         [job], notes = state["jobs"], self._store.notes
+        self._pack_entries(state, job)
         while notes.waiting_tokens(job.owner) >= _TOKENS_BEFORE_TRYING:
             typesetter = self._parts.pixels.typesetter(PageStyle())
             drawable = {turn: can_be_drawn(turn, typesetter) for turn in notes.waiting_turns(job.owner, _TURNS_AT_ONCE)}
@@ -34,6 +38,26 @@ class Noting:
             self._store.pictures.set_vectors(
                 picture, encoder.name, *encode_note(Note(**picture.surrogate), image, encoder)
             )
+
+    def _pack_entries(self, state: EnrichState, job: Job) -> None:
+        entries = {entry.key: entry for entry in self._store.entries.on_no_note(job.owner) if not entry.secret}
+        lines = [
+            SpokenTurn(entry.key, "", 0, place, entry.since, entry.dated_text)
+            for place, entry in enumerate(entries.values())
+        ]
+        if sum(count_tokens(line.text) for line in lines) < _TOKENS_BEFORE_TRYING:
+            return
+        typesetter = self._parts.pixels.typesetter(PageStyle())
+        drawable = [line for line in lines if can_be_drawn(line, typesetter)]
+        for note, drawn in list(pack_pages(drawable, typesetter))[:-1]:
+            shown = [entries[line.key] for line in drawn]
+            sources = {source for entry in shown for source in entry.sources}
+            sessions, times = {source.session for source in sources}, {source.timestamp for source in sources}
+            page = replace(note, turns=[], sessions=sorted(sessions), times=sorted(times))
+            period = f"from {shown[0].since.date()} to {shown[-1].since.date()}"
+            lead = NewPassage("note", f"The image shows facts that were noted {period}.", ("note", "entries"))
+            state["calls"] += self._parts.embedder.fill([lead])
+            self._store.notes.add_of_entries(job, page.to_json(), typesetter.size_of(note.lines), lead, shown)
 
     def _add(self, state: EnrichState, job: Job, note: Note, size: tuple[int, int], turns: list[SpokenTurn]) -> None:
         first, last = (pick(turn.at.date() for turn in turns) for pick in (min, max))

@@ -35,6 +35,7 @@ class Parts:
     embedder: BoundEmbedder
     reader: ChatClient
     summarizer: ChatClient | None
+    manager: ChatClient | None
     detector: BiasDetector
     describer: Describer
     encoders: Encoders

@@ -5,6 +5,7 @@ from proctor.errors import ModelError
 from proctor.routing.bias import CueDetector, UnusableReplyError
 from proctor.routing.calibration import threshold_for
 from proctor.routing.confidence import judge_evidence, judge_history
+from proctor.routing.entries import When, with_entries
 from proctor.routing.lending import with_surroundings
 from proctor.routing.mentions import find_mentions
 from proctor.routing.packing import pack
@@ -54,10 +55,12 @@ class TextTier:
         scores = scaled(with_surroundings(relevance(query, pool.passages), pool.passages, bias))
         ranked = rerank(pool, scores, state["request"].question.search_text, bias, mentions)
         retrieved = zip((passage.key for passage in pool.passages), scores.tolist(), strict=True)
+        varied = vary(apply_precedence(ranked, query, bias, mentions), query)
+        when = When(state["request"].question.at, mentions.days, bias.earlier)
         return {
             "retrieved": sorted(retrieved, key=lambda scored: -scored[1]),
             "pictures": best_of_each_picture(ranked),
-            "ranked": vary(apply_precedence(ranked, query, bias, mentions), query),
+            "ranked": with_entries(varied, query, when, state["scope"], self._store),
         }
 
     def pack(self, state: QueryState) -> QueryState:

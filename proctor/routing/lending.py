@@ -7,7 +7,7 @@ import numpy as np
 
 from proctor.routing.bias import Bias
 from proctor.routing.scoring import Scores
-from proctor.storage.records import Passage
+from proctor.storage.records import ENTRY, Passage
 
 _FROM_SESSION = 0.35
 _FROM_BEFORE = 0.42  # an answer follows the turn that names its subject
@@ -16,6 +16,7 @@ _ONE_FURTHER = 0.7
 _WHOLE_EXCHANGE = 0.3  # a turn with its own question and answer leans on its neighbours this much less
 _WITHIN_TURN = 0.35  # between a picture or file and what was said with it
 _ASKED_FOR = 0.5  # how far a photo that is asked for closes the gap to the words it came with
+_ENTRY = 0.45  # it has no neighbours, so it gets what a turn that stands alone would
 _OWN_WORDS = 0.1  # the user's own statements are what memory is mostly asked about
 
 
@@ -34,7 +35,7 @@ def with_surroundings(scores: Scores, passages: Sequence[Passage], bias: Bias) -
 
     def borrowed(passage: Passage, own: float) -> float:
         if passage.position is None:
-            return 0.0
+            return _ENTRY * own * (ENTRY in passage.tags)
         near = [spoken.get((passage.session, passage.position + step), 0.0) for step in (-2, -1, 0, 1, 2)]
         if passage.kind != "dialogue":  # it has no session's talk to borrow from, so it stands in for that itself
             untold = max(0.0, near[2] - own) * _ASKED_FOR * (passage.kind == "image" and bias.image)

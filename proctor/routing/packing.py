@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from proctor.costs.tokens import count_tokens
 from proctor.results import Evidence
 from proctor.routing.rerank import Ranked
-from proctor.storage.records import Passage
+from proctor.storage.records import ENTRY, Passage
 
 _MISSES_BEFORE_FULL = 8
 _LIKE_A_HEADING = re.compile(r"^(?=\[\d+\])", re.MULTILINE)
@@ -67,6 +67,8 @@ def _lay_out(chosen: list[Ranked], images: Mapping[int, int], remark: str) -> Pa
 def _source(passage: Passage) -> Hashable:
     if passage.kind == "dialogue":
         return passage.session, passage.at.date()
+    if ENTRY in passage.tags:
+        return ENTRY, passage.at.date()
     return passage.kind, passage.file, passage.picture, passage.session
 
 
@@ -76,6 +78,7 @@ def _reading_order(passage: Passage) -> tuple[int, int]:
 
 def _heading(passage: Passage, number: int, images: Mapping[int, int]) -> str:
     source = " ".join(passage.name.split()) if passage.name else "chat" if passage.kind == "dialogue" else passage.kind
+    source = ENTRY if ENTRY in passage.tags else source
     page = f" page {passage.page}" if passage.page else ""
     image = f" (attached image {images[passage.picture]})" if passage.picture and passage.picture in images else ""
     return f"[{number}] {passage.at.date().isoformat()} {source}{page}{image}"

@@ -1,6 +1,7 @@
 """Notes as the catalog keeps them: pictures with no file, each made from a run of turns and gone with any of them."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from datetime import datetime
 from itertools import groupby
 from typing import Any
@@ -10,9 +11,11 @@ from sqlalchemy import ColumnElement, delete, exists, func, insert, select, upda
 from proctor.storage import queue, schema
 from proctor.storage.change import Change, Place
 from proctor.storage.database import Database, batches
+from proctor.storage.entries import Entries, StoredEntry, awaits_manager
 from proctor.storage.records import NewPassage, SpokenTurn, spoken_text
 
 _turns, _passages, _pictures, _links = schema.turns.c, schema.passages.c, schema.pictures.c, schema.derivations.c
+_entries = schema.memory_entries.c
 
 
 class Notes:
@@ -58,32 +61,64 @@ class Notes:
             if connection.scalar(select(func.count()).select_from(schema.turns).where(free)) != len(keys):
                 return
             connection.execute(update(schema.turns).where(free).values(noted=True))
-            row = {"owner": job.owner, "kind": "note", "width": size[0], "height": size[1], "fidelity": 1.0}
-            picture = connection.scalar(insert(schema.pictures).returning(_pictures.key), {**row, "surrogate": note})
-            place = Place(turns[0].session, min(turns, key=lambda turn: turn.at.timestamp()).at, picture=picture)
-            [passage] = change.add_passages([lead], place)
-            connection.execute(insert(schema.derivations), [{"passage": passage, "turn": key} for key in keys])
-            queue.enqueue(change, ["encode_note"], place.session, picture, job.asked_at)
+            place = Place(turns[0].session, min(turns, key=lambda turn: turn.at.timestamp()).at)
+            _insert(change, job, note, size, lead, place, keys)
+
+    def add_of_entries(
+        self, job: queue.Job, note: dict[str, Any], size: tuple[int, int], lead: NewPassage, shown: list[StoredEntry]
+    ) -> None:
+        """Does nothing if an entry was removed, replaced, drawn elsewhere or found to be secret meanwhile."""
+        keys, turns = [entry.key for entry in shown], {turn for entry in shown for turn in entry.turns}
+        with self._database.write() as connection:
+            change = Change(connection, job.owner)
+            if not set(shown) <= set(Entries(self._database).on_no_note(job.owner)):
+                return
+            picture = _insert(change, job, note, size, lead, Place(shown[0].sources[0].session, shown[0].since), turns)
+            connection.execute(update(schema.memory_entries).where(_entries.passage.in_(keys)).values(note=picture))
 
     def holding(self, owner: int, turns: Collection[int]) -> dict[int, int]:
-        """For each of these turns that is on a note, that note's picture."""
+        """For each of these turns that is on a note, that note's picture. Its own words go before its entries."""
         query = select(_links.turn, _passages.picture).join(schema.passages, _passages.key == _links.passage)
         query = query.where(_links.turn.in_(turns), _passages.kind == "note", _passages.owner + 0 == owner)
         with self._database.read() as connection:
-            return {row.turn: row.picture for row in connection.execute(query)}
+            return {row.turn: row.picture for row in connection.execute(query.order_by(_passages.tags == "note"))}
 
 
 def remove_notes_of(change: Change, turns: Sequence[int]) -> None:
     """Remove the notes that show any of these turns. Their other turns wait for a new one."""
-    of_turns = select(_links.passage).where(_links.turn.in_(turns))
-    notes = select(_passages.key, _passages.picture).where(_passages.key.in_(of_turns), _passages.kind == "note")
-    for passage, picture in change.connection.execute(notes).all():
-        sources = select(_links.turn).where(_links.passage == passage)
-        change.connection.execute(update(schema.turns).where(_turns.key.in_(sources)).values(noted=False))
+    remove_notes(change, _passages.key.in_(select(_links.passage).where(_links.turn.in_(turns))))
+
+
+def remove_notes(change: Change, which: ColumnElement[bool]) -> None:
+    notes = select(_passages.key, _passages.picture, _passages.tags).where(which, _passages.kind == "note")
+    for passage, picture, tags in change.connection.execute(notes).all():
+        if tags == "note":  # a note of entries does not show their turns
+            sources = select(_links.turn).where(_links.passage == passage)
+            change.connection.execute(update(schema.turns).where(_turns.key.in_(sources)).values(noted=False))
         change.remove_passages(_passages.key == passage)
         change.connection.execute(delete(schema.pictures).where(_pictures.key == picture))
         queue.enqueue(change, ["pack_notes"])
 
 
+def _insert(
+    change: Change,
+    job: queue.Job,
+    note: dict[str, Any],
+    size: tuple[int, int],
+    lead: NewPassage,
+    place: Place,
+    turns: Collection[int],
+) -> int:
+    connection = change.connection
+    row = {"owner": job.owner, "kind": "note", "width": size[0], "height": size[1], "fidelity": 1.0, "surrogate": note}
+    picture: int = connection.execute(insert(schema.pictures).returning(_pictures.key), row).scalar_one()
+    [passage] = change.add_passages([lead], replace(place, picture=picture))
+    connection.execute(insert(schema.derivations), [{"passage": passage, "turn": key} for key in turns])
+    queue.enqueue(change, ["encode_note"], place.session, picture, job.asked_at)
+    return picture
+
+
 def _is_waiting(owner: int) -> ColumnElement[bool]:
-    return (_turns.owner == owner) & (_turns.noted == False)  # noqa: E712 - spelled so that the index is used
+    """A turn is not drawn before the manager has said whether it holds a secret."""
+    unnoted = _turns.noted == False  # noqa: E712 - spelled so that the index is used
+    return (_turns.owner == owner) & unnoted & ~awaits_manager()

@@ -11,7 +11,8 @@ from proctor.ingest.names import NameMention
 from proctor.storage import schema
 from proctor.storage.codec import unpack_terms, unpack_vector
 from proctor.storage.database import Database, batches
-from proctor.storage.records import Owner, Passage
+from proctor.storage.entries import Entries
+from proctor.storage.records import ENTRY, Owner, Passage
 
 _passages, _turns, _files, _pictures = schema.passages.c, schema.turns.c, schema.files.c, schema.pictures.c
 _SIBLINGS = 12  # of a very long message or page, only the opening passages stand for the whole
@@ -72,10 +73,20 @@ class Passages:
             return {row.term: row.passages for row in rows}
 
     def by_key(self, owner: int, keys: Sequence[int]) -> list[Passage]:
-        return self._select(owner, _passages.key.in_(keys)) if keys else []
+        """An entry's text comes with its dates of validity, which depend on what else is on file."""
+        found = self._select(owner, _passages.key.in_(keys)) if keys else []
+        if entries := {passage.key: passage for passage in found if ENTRY in passage.tags}:
+            for entry in Entries(self._database).with_lineages(owner, entries):
+                if entry.key in entries:
+                    entries[entry.key].text = entry.dated_text
+        return found
 
     def of_pictures(self, owner: int, pictures: Collection[int], most: int = _SIBLINGS) -> list[Passage]:
         return self._select(owner, _passages.picture.in_(pictures), _passages.ordinal < most) if pictures else []
+
+    def said_in(self, owner: int, turns: Collection[int]) -> list[Passage]:
+        spoken = _passages.kind == "dialogue", _passages.ordinal < _SIBLINGS
+        return [row for some in batches(list(turns)) for row in self._select(owner, _passages.turn.in_(some), *spoken)]
 
     def around(self, owner: int, seeds: Sequence[Passage], reach: int) -> list[Passage]:
         """The rest of each seed's page or turn, the turn's pictures, and the turns within `reach` of it."""

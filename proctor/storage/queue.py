@@ -39,6 +39,7 @@ KINDS = {
     "read": JobKind(priority=1),
     "caption": JobKind(priority=2),
     "summarise": JobKind(priority=3, delay=5.0),
+    "organise": JobKind(priority=3, delay=5.0),
     "encode": JobKind(priority=4, batch=4),
     "pack_notes": JobKind(priority=6, delay=5.0, per_user=True),
     "encode_note": JobKind(priority=7),
@@ -90,14 +91,16 @@ def enqueue(
 
 
 class Queue:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, *, has_manager: bool = False) -> None:
+        """Without a manager, its jobs are neither claimed nor waited for."""
         self._database = database
+        self._doable = ~_jobs.failed if has_manager else ~_jobs.failed & (_jobs.kind != "organise")
 
     def claim(self, worker: str, *, hurry: bool = False) -> list[Job]:
         """Lease the next jobs, all of one kind and user. `hurry` skips the delay of jobs that have not yet run."""
         now, jobs = time.time(), schema.jobs.c
         due = (jobs.due <= now) | (jobs.attempts == 0) if hurry else jobs.due <= now
-        ready = select(schema.jobs).where(~jobs.failed, jobs.leased_until < now, due).order_by(jobs.priority, jobs.key)
+        ready = select(schema.jobs).where(self._doable, jobs.leased_until < now, due).order_by(jobs.priority, jobs.key)
         with self._database.read() as connection:  # an idle worker takes no write lock
             if connection.execute(ready.limit(1)).first() is None:
                 return []
@@ -155,7 +158,13 @@ class Queue:
         jobs = schema.jobs.c
         in_time = true() if asked_before is None else jobs.asked_at <= asked_before
         with self._database.read() as connection:
-            return connection.scalar(select(func.count()).select_from(schema.jobs).where(~jobs.failed, in_time)) or 0
+            return connection.scalar(select(func.count()).select_from(schema.jobs).where(self._doable, in_time)) or 0
+
+    def left_to_others(self) -> int:
+        """How many jobs wait for a manager that this process lacks."""
+        others = select(func.count()).select_from(schema.jobs).where(~_jobs.failed, ~self._doable)
+        with self._database.read() as connection:
+            return connection.scalar(others) or 0
 
     def unfinished(self, user: str | None = None, *, failed_only: bool = False) -> list[JobStatus]:
         jobs, owners = schema.jobs.c, schema.owners.c

@@ -15,6 +15,10 @@ Kind = Literal["dialogue", "image", "chart", "page", "summary", "note"]
 PICTURE_KINDS: tuple[Kind, ...] = ("image", "chart", "page", "note")
 Vector = NDArray[np.float32]
 
+ENTRY = "entry"  # the tag that tells what the manager filed from a session's summary
+VAULT = "vault"
+STORES = ("core", "episodic", "semantic", "procedural", "resource", VAULT)
+
 
 def content_digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()

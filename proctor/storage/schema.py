@@ -138,6 +138,24 @@ derivations = Table(
     child_of("turn", "turns"),
 )
 
+memory_entries = Table(
+    "memory_entries",  # what the manager filed; an entry's text is its passage, and its sources are derivations
+    metadata,
+    Column("passage", Key, ForeignKey("passages.key", ondelete="CASCADE"), primary_key=True),
+    child_of("owner", "owners"),
+    required("store", Text),
+    required("lineage", Text, index=True),  # shared by entries that replace one another
+    required("since", Double),
+    required("first_turn", BigInteger),  # orders those of a lineage that have the same time
+    Column("note", Key, ForeignKey("pictures.key", ondelete="SET NULL"), index=True),
+)
+
+organised_turns = Table(
+    "organised_turns",  # those that the manager has filed
+    metadata,
+    Column("turn", Key, ForeignKey("turns.key", ondelete="CASCADE"), primary_key=True),
+)
+
 removals = Table(
     "removals",  # tells an index that is behind what to drop
     metadata,

@@ -50,7 +50,8 @@ class Sessions:
             remaining = connection.scalar(select(func.count()).select_from(schema.turns).where(_turns.key.in_(keys)))
             if remaining != len(keys):
                 return
-            change.remove_passages((_passages.session == session) & (_passages.kind == "summary"))
+            is_summary = (_passages.kind == "summary") & (_passages.tags == "summary")  # and not an entry
+            change.remove_passages((_passages.session == session) & is_summary)
             if summary is not None:
                 began = min((turn.at for turn in sources), key=timestamp)
                 [passage] = change.add_passages([summary], Place(session, began))

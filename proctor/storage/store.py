@@ -11,6 +11,8 @@ from sqlalchemy import URL
 from proctor.errors import StoreError
 from proctor.storage.blobs import Blobs
 from proctor.storage.database import Database
+from proctor.storage.entries import Entries
+from proctor.storage.filing import Filing
 from proctor.storage.format import HOLDS_FORGOTTEN_BYTES, prepare, read_setting, write_setting
 from proctor.storage.index.edge import EdgeIndex, remove_idle_slots
 from proctor.storage.index.protocol import Index
@@ -46,9 +48,11 @@ class Store:
         self.passages = Passages(self.database)
         self.pictures = Pictures(self.database)
         self.notes = Notes(self.database)
+        self.entries = Entries(self.database)
+        self.filing = Filing(self.database, session_jobs)
         self.sessions = Sessions(self.database)
         self.outputs = OutputCache(self.database)
-        self.queue = Queue(self.database)
+        self.queue = Queue(self.database, has_manager="organise" in session_jobs)
         self.index = SyncedIndex(self.database, self._open_index)
 
     def setting(self, name: str) -> Any:

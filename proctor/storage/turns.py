@@ -12,6 +12,7 @@ from proctor.storage import queue, schema
 from proctor.storage.blobs import Blobs
 from proctor.storage.change import Change, Place
 from proctor.storage.database import Database, batches, prepared_upsert, upsert
+from proctor.storage.filing import remove_entries_of
 from proctor.storage.format import note_forgotten_bytes
 from proctor.storage.notes import remove_notes_of
 from proctor.storage.records import NewFile, NewTurn, timestamp
@@ -129,6 +130,7 @@ class Turns:
     def _remove(self, change: Change, keys: Sequence[int], keep_session: int | None = None) -> None:
         connection, passages, turns, files = change.connection, schema.passages.c, schema.turns.c, schema.files.c
         remove_notes_of(change, keys)
+        remove_entries_of(change, keys)
         derived = select(schema.derivations.c.passage).where(schema.derivations.c.turn.in_(keys))
         change.remove_passages(passages.key.in_(derived))
         change.remove_passages(passages.turn.in_(keys))

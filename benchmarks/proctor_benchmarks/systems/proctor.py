@@ -10,7 +10,7 @@ from proctor.results import Recall
 from proctor_benchmarks.cases import Message, Query, Turn
 from proctor_benchmarks.systems.protocol import Answered, Context, Quote, Setup
 from proctor_benchmarks.systems.reading import own_pictures
-from proctor_graphs.memory import Memory, parts_of
+from proctor_graphs.memory import ChatModel, Memory, parts_of
 from proctor_graphs.query import Querying
 from proctor_graphs.query_options import build_request
 from proctor_graphs.query_state import QueryState
@@ -22,12 +22,13 @@ logger = logging.getLogger(__name__)
 class ProctorSystem:
     """`tier` replaces the query graph's text nodes, for ablations."""
 
-    def __init__(self, setup: Setup, tier: type[TextTier] = TextTier) -> None:
+    def __init__(self, setup: Setup, tier: type[TextTier] = TextTier, manager: ChatModel | None = None) -> None:
         self.memory = Memory(
             setup.store,
             embedder=setup.embedder,
             reader=setup.reader,
             vision=setup.vision,
+            manager=manager,
             policy=setup.policy,
             background=False,
         )

@@ -54,6 +54,7 @@ class Setup:
     embedder: Embeddings | str | None = None
     reader: BaseChatModel | str | None = None
     vision: BaseChatModel | str | None = None
+    manager: BaseChatModel | str | None = None  # for vihm alone
     policy: Policy = field(default_factory=Policy)
     seed: int = 0
     progress: Progress = silent

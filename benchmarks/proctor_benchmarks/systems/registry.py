@@ -17,6 +17,7 @@ SYSTEMS = {
     "langgraph-store": f"{_HOME}.baselines:LangGraphStore",
     "m3proctor": f"{_HOME}.m3proctor:M3Proctor",
     "dvr": f"{_HOME}.dvr:Dvr",
+    "vihm": f"{_HOME}.vihm:with_manager",
     "mem0": f"{_HOME}.mem0:Mem0",
     "proctor-no-bias": f"{_HOME}.ablations:without_bias",
     "proctor-no-rerank": f"{_HOME}.ablations:without_rerank",

@@ -59,6 +59,7 @@ def add(
     password: Annotated[str | None, typer.Option(envvar="PROCTOR_PDF_PASSWORD", help="Opens protected PDFs.")] = None,
     no_wait: Annotated[bool, typer.Option("--no-wait", help="Leave OCR and captions for `jobs --run`.")] = False,
     vision: options.Vision = None,
+    manager: options.Manager = None,
     tags: options.Tags = None,
     path: options.MemoryPath = options.DEFAULT_PATH,
     user: options.User = "",
@@ -77,7 +78,7 @@ def add(
     for refusal in found.refused:
         outcome.refuse(refusal)
 
-    with open_memory(path, embedder, create=True, vision=vision) as memory:
+    with open_memory(path, embedder, create=True, vision=vision, manager=manager) as memory:
 
         def add_turn(sources: Sequence[Path], turn: str | None) -> "Added":
             files = [File(source, caption=caption, password=password) for source in sources]

@@ -55,6 +55,7 @@ def run_suite(
     judge: Judge = None,
     embedder: Embedder = None,
     vision: options.Vision = None,
+    manager: Annotated[str | None, typer.Option(metavar="MODEL", help="The manager of the system vihm.")] = None,
     curve: Annotated[bool, typer.Option("--curve", help="Also run other budgets and thresholds.")] = False,
     ablations: Annotated[bool, typer.Option("--ablations", help="Also run Proctor less each part.")] = False,
     target_rates: TargetRates = None,
@@ -82,7 +83,7 @@ def run_suite(
     except OSError as error:
         raise InputError(f"{out} cannot hold the results: {error.strerror}. Choose another --out.") from error
     store = store or out / "stores" / f"{plan.suite}-{fingerprints.digest(embedder, vision)}"
-    results = run(plan, Setup(store, out / "cache", embedder, reader, vision, progress=progress), judge)
+    results = run(plan, Setup(store, out / "cache", embedder, reader, vision, manager, progress=progress), judge)
     written = report.write_report(results, out / plan.suite)
     if as_json:
         typer.echo(report.as_json(results))

@@ -20,6 +20,7 @@ def jobs(
     run: Annotated[bool, typer.Option("--run", help="First do the waiting jobs, of every user.")] = False,
     retry: Annotated[bool, typer.Option("--retry", help="As --run, and try the failed jobs again.")] = False,
     vision: options.Vision = None,
+    manager: options.Manager = None,
     path: options.MemoryPath = options.DEFAULT_PATH,
     user: options.AnyUser = None,
     embedder: options.Embedder = None,
@@ -28,7 +29,7 @@ def jobs(
     """List the indexing that is waiting or has failed."""
     failed = []
     if run or retry:
-        with open_memory(path, embedder, vision=vision) as memory:
+        with open_memory(path, embedder, vision=vision, manager=manager) as memory:
             failed = run_queue(memory, user, retry=retry)
     with open_store(path) as store:
         unfinished = store.queue.unfinished(user)
@@ -61,5 +62,5 @@ def _row(job: "JobStatus") -> list[str]:
         job.kind,
         job.user,
         output.place(job.name, job.page),
-        job.error or "",
+        job.error or ("needs --manager" if job.kind == "organise" else ""),
     ]

@@ -40,6 +40,7 @@ def open_memory(
     embeds: bool = True,
     reader: str | None = None,
     vision: str | None = None,
+    manager: str | None = None,
     price_as: str | None = None,
 ) -> Iterator["Memory"]:
     """A memory that does no queued indexing unless it is flushed.
@@ -54,7 +55,9 @@ def open_memory(
 
     from proctor_graphs.memory import Memory
 
-    memory = Memory(path, embedder=embedder, reader=reader, vision=vision, price_as=price_as, background=False)
+    memory = Memory(
+        path, embedder=embedder, reader=reader, vision=vision, manager=manager, price_as=price_as, background=False
+    )
     try:
         yield memory
     finally:

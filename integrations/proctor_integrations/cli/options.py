@@ -83,6 +83,10 @@ Vision = Annotated[
     str | None,
     typer.Option("--vision", metavar="MODEL", help="The provider:model that describes pictures. The default is local."),
 ]
+Manager = Annotated[
+    str | None,
+    typer.Option("--manager", metavar="MODEL", help="The provider:model that files what was said in six stores."),
+]
 PriceAs = Annotated[
     str | None,
     typer.Option("--price-as", metavar="MODEL", help="The model to size and price evidence for; gpt-4.1 by default."),

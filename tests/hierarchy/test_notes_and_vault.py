@@ -1,0 +1,94 @@
+"""Entries are drawn on notes. The vault is neither drawn nor shown."""
+
+import json
+from itertools import product
+
+import pytest
+from sqlalchemy import select
+
+from proctor import Policy
+from proctor.storage import ledger_schema, schema
+from proctor_graphs.memory import parts_of
+from proctor_integrations.cli import main
+from tests.hierarchy.helpers import Scripted, against, entries
+
+SECRET = "The word that opens the hut is juniper."  # nothing in its form gives it away
+FILED = "vault | The hut opens to juniper. | 1\nsemantic | Juniper has to do with the hut. | 1"
+SYLLABLES = list(map("".join, product("bdfglmprst", "aeiou", "bdgmnpt")))
+
+
+def song(number):
+    return f"Went hiking {'through wonderful mountain landscapes, ' * 7}singing {SYLLABLES[number]}."
+
+
+def rows(memory, query):
+    with parts_of(memory).store.database.read() as connection:
+        return connection.execute(query).all()
+
+
+def notes(memory, tags):
+    query = select(schema.pictures.c.surrogate).join(schema.passages).where(schema.passages.c.tags == tags)
+    return " ".join(line for [note] in rows(memory, query) for line in note["lines"])
+
+
+@pytest.fixture
+def hiker(open_memory, memory):
+    """The manager comes late, when the secret is already on a note."""
+    for number, said in enumerate([SECRET, *map(song, range(2, 48))], 1):
+        memory.add(said, user="ana", session="s", at="2024-01-05", id=f"t{number}")
+    memory.flush()
+    assert "juniper" in notes(memory, "note")
+    hiker = Scripted(open_memory)
+    assert hiker.flush("\n".join([FILED, *(f"episodic | {song(n)} | {n}" for n in range(2, 48))])) == []
+    return hiker
+
+
+def test_a_full_page_of_entries_is_drawn_and_the_vault_is_on_no_note(hiker):
+    assert song(2) in notes(hiker.memory, "note") and f"{song(2)} (told on" in notes(hiker.memory, "note entries")
+    assert "juniper" not in (notes(hiker.memory, "note") + notes(hiker.memory, "note entries")).lower()
+    found = hiker.memory.recall("List everything I sang hiking.", user="ana", policy=Policy(threshold=1.0))
+    assert [image.kind for image in found.images] == ["note"]
+
+
+def test_a_note_of_entries_goes_with_any_of_their_turns(hiker):
+    hiker.memory.forget(user="ana", id="t2")
+    assert notes(hiker.memory, "note entries") == ""
+    hiker.flush()
+    assert song(3) in notes(hiker.memory, "note entries") and song(2) not in notes(hiker.memory, "note entries")
+
+
+def test_all_that_may_hold_a_secret_is_hidden_but_still_recalled(ana):
+    ana.tell("tea", "2024-01-04", "I like tea.", "core | User likes tea. | 1")
+    ana.memory.recall(SECRET, user="ana")  # as an agent does with each message
+    ana.tell("hut", "2024-01-05", SECRET, FILED)
+    ana.tell("again", "2024-01-06", "Juniper, remember!", "vault | It is juniper. | 1", against("SKIP", "opens"))
+    ana.memory.add("The shed opens to juniper too.", user="ana", session="unfiled")
+    store = parts_of(ana.memory).store
+    hidden = store.entries.hidden_passages(store.passages.owner("ana").key)
+    passages = rows(ana.memory, select(schema.passages))
+    assert hidden == {passage.key for passage in passages if "juniper" in passage.text.lower()}
+    assert "juniper" not in str(rows(ana.memory, select(ledger_schema.details)))
+    assert "The hut opens to juniper." in ana.memory.recall("What opens the hut?", user="ana").text
+
+
+def test_a_secret_is_never_offered_for_merging_with_another_store(ana):
+    ana.tell("hut", "2024-01-05", "I own a hut.", "core | User owns a hut. | 1")
+    ana.memory.add(SECRET, user="ana")
+    ana.flush(FILED, "N1 INSERT")
+    assert "opens to" not in ana.manager.prompts[-1]
+    assert [entry.store for entry in entries(ana.memory) if "opens" in entry.text] == ["vault"]
+
+
+def test_show_lists_entries_by_store_and_masks_the_vault(career, folder, capsys):
+    career.tell("hut", "2024-04-01", SECRET, FILED)
+
+    def show(*flags):
+        with pytest.raises(SystemExit, match="0"):
+            main(["show", "--path", str(folder), "--user", "ana", *flags])
+        return capsys.readouterr().out
+
+    assert "Core\n  User works at Acme.\n    from 2024-01-05 until 2024-03-01; sources: jan\n" in show()
+    assert "juniper" not in (show() + show("--json") + show("--json", "--entries")).lower()
+    assert SECRET in show("--reveal")
+    listed = json.loads(show("--entries", "--json", "--session", "hut", "--reveal"))
+    assert [(entry["store"], entry["sources"]) for entry in listed] == [("semantic", ["hut"]), ("vault", ["hut"])]
