@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from proctor_integrations.agents.retriever import MemoryRetriever as MemoryRetriever
     from proctor_integrations.agents.tools import memory_tools as memory_tools
     from proctor_integrations.canvases.middleware import CanvasMiddleware as CanvasMiddleware
+    from proctor_integrations.telemetry import instrument as instrument
 
 _HOMES = {
     "Answer": "proctor.results",
@@ -39,6 +40,7 @@ _HOMES = {
     "Price": "proctor.costs.prices",
     "ProctorError": "proctor.errors",
     "Recall": "proctor.results",
+    "instrument": "proctor_integrations.telemetry",
     "memory_tools": "proctor_integrations.agents.tools",
     "recall_graph": "proctor_integrations.agents.nodes",
     "recall_node": "proctor_integrations.agents.nodes",

@@ -9,7 +9,21 @@ from typing import Annotated
 
 import typer
 
-from proctor_integrations.cli import add, bench, costs, demo, forget, jobs, mcp, output, questions, reindex, show, train
+from proctor_integrations.cli import (
+    add,
+    bench,
+    costs,
+    dashboard,
+    demo,
+    forget,
+    jobs,
+    mcp,
+    output,
+    questions,
+    reindex,
+    show,
+    train,
+)
 from proctor_integrations.cli.errors import reporting
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -20,6 +34,7 @@ app.command()(questions.ask)
 app.command()(show.show)
 app.command()(forget.forget)
 app.command()(costs.costs)
+app.command()(dashboard.dashboard)
 app.command()(jobs.jobs)
 app.command()(reindex.reindex)
 app.command()(train.train)

@@ -2,13 +2,23 @@
 
 import typer
 
-from proctor_integrations.cli import bench_history, bench_notes, bench_probes, bench_speed, bench_suites
+from proctor_integrations.cli import (
+    bench_dashboard,
+    bench_faults,
+    bench_history,
+    bench_notes,
+    bench_probes,
+    bench_speed,
+    bench_suites,
+)
 
 app = typer.Typer(help="Measure Proctor, the baselines or your own memory, offline.", no_args_is_help=True)
 
 for suite, summary in bench_suites.SUITES.items():
     app.command(suite, help=summary)(bench_suites.run_suite)
 
+app.command()(bench_dashboard.dashboard)
+app.command()(bench_faults.faults)
 app.command()(bench_history.history)
 app.command()(bench_notes.notes)
 app.command()(bench_probes.probes)

@@ -1,10 +1,12 @@
 """`proctor costs`"""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+import typer
 
 from proctor_integrations.cli import options, output
 from proctor_integrations.cli.json_output import print_json
-from proctor_integrations.cli.opening import open_memory
+from proctor_integrations.cli.opening import open_store
 
 if TYPE_CHECKING:
     from proctor.costs.report import Costs, Totals
@@ -19,15 +21,25 @@ def costs(
     path: options.MemoryPath = options.DEFAULT_PATH,
     user: options.AnyUser = None,
     as_json: options.Json = False,
+    csv: Annotated[bool, typer.Option("--csv", help="Print the result as CSV.")] = False,
 ) -> None:
     """Show the tokens and dollars that were spent, and on what."""
-    with open_memory(path, embeds=False) as memory:
-        spent = memory.costs(user, since=since, until=until, tags=options.tag_mapping(tags))
+    from proctor.costs.report import Selection, read_costs
+    from proctor.costs.spreadsheet import as_csv
+    from proctor_graphs import arguments
+
+    if as_json and csv:
+        raise typer.BadParameter("Choose one of --json and --csv.")
+    selection = Selection(user, *arguments.period(since, until), arguments.tags(options.tag_mapping(tags)))
+    with open_store(path) as store:
+        spent = read_costs(store.database, selection)
     if as_json:
         print_json(spent)
-        return
-    _print_summary(spent, user)
-    _print_breakdowns(spent)
+    elif csv:
+        typer.echo(as_csv(spent).encode(), nl=False)
+    else:
+        _print_summary(spent, user)
+        _print_breakdowns(spent)
 
 
 def _print_summary(spent: "Costs", user: str | None) -> None:

@@ -1,6 +1,8 @@
 """`proctor demo`"""
 
 import shlex
+import shutil
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -40,7 +42,15 @@ def demo(
         print_json(result)
         return
     _print_tour(result, price_as)
-    output.line(f"\nNext: proctor recall 'Who is Biscuit?' --path {shlex.quote(str(path))} --user {sample.USER}", "dim")
+    program, where = _as_typed(), f"--path {shlex.quote(str(path))}"
+    output.line(f"\nAsk your own question: {program} recall 'Who is Biscuit?' {where} --user {sample.USER}", "dim")
+    output.line(f"See what each question cost, and why: {program} dashboard {where}", "bold")
+
+
+def _as_typed() -> str:
+    """`make demo` runs the program from a virtual environment that is not on the PATH."""
+    started = sys.argv[0]
+    return shlex.quote(started) if Path(started).name == "proctor" and not shutil.which("proctor") else "proctor"
 
 
 def _print_tour(tour: "Tour", price_as: str | None) -> None:

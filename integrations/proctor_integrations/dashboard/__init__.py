@@ -1,0 +1,1 @@
+"""The cost dashboard: a web page on the ledger, served or written to one file. It loads no model."""

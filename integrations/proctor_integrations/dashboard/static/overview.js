@@ -1,0 +1,106 @@
+// Draws the charts and runs the what-if, from the figures that the page carries.
+(() => {
+  const byId = (id) => document.getElementById(id);
+  const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+  const { points, whatIf, logged } = JSON.parse(byId("data").textContent);
+
+  const percent = (share, places = 1) => `${(share * 100).toFixed(places)}%`;
+  const whole = (count) => Math.round(count).toLocaleString("en");
+  const dollars = (usd) => {
+    const digits = usd >= 1 ? { minimumFractionDigits: 2, maximumFractionDigits: 2 } : { maximumSignificantDigits: 3 };
+    return `$${usd.toLocaleString("en", digits)}`;
+  };
+
+  function draw(id, type, labels, datasets, format, axis = {}) {
+    if (!byId(id)) return;
+    Chart.getChart(id)?.destroy();
+    const stacked = type === "bar";
+    const tick = format === percent ? (share) => percent(share, Number.isInteger(+(share * 100).toFixed(6)) ? 0 : 1) : format;
+    new Chart(byId(id), {
+      type,
+      data: { labels, datasets },
+      options: {
+        animation: false,
+        maintainAspectRatio: false,
+        interaction: { mode: "index", intersect: false },
+        plugins: {
+          legend: { display: datasets.length > 1, position: "bottom", labels: { boxWidth: 10, boxHeight: 10 } },
+          tooltip: { callbacks: { label: (item) => `${item.dataset.label}: ${format(item.raw ?? 0)}` } },
+        },
+        scales: {
+          x: { stacked, grid: { display: false }, ticks: { maxTicksLimit: 5, maxRotation: 0 }, ...axis },
+          y: { stacked, min: 0, border: { display: false }, grid: { color: colour("line") }, ticks: { maxTicksLimit: 5, callback: (value) => tick(value) } },
+        },
+      },
+    });
+  }
+
+  function series(label, shade, data, more = {}) {
+    const colours = { backgroundColor: colour(shade), borderColor: colour(shade) };
+    return { label, data, ...colours, maxBarThickness: 32, pointRadius: 0, ...more };
+  }
+
+  function drawTimeline() {
+    const labels = points.map((point) => point.label);
+    const of = (field) => points.map((point) => point[field]);
+    const spend = [series("Questions", "text", of("query_usd")), series("Indexing", "indexing", of("indexing_usd"))];
+    draw("spend", "bar", labels, spend, dollars);
+    const tokens = [series("Text", "text", of("text_tokens")), series("Image", "visual", of("image_tokens"))];
+    draw("tokens", "bar", labels, tokens, whole);
+    const line = { borderWidth: 2, pointRadius: 1.5, spanGaps: true };
+    draw("rate", "line", labels, [series("Escalated", "visual", of("escalation_rate"), line)], percent);
+  }
+
+  function spendChange(usd) {
+    if (usd === undefined) return "A price is unknown. Choose another model.";
+    if (logged.usd === null) return "The logged spend is unknown";
+    const change = logged.usd ? usd / logged.usd - 1 : 0;
+    const relative = Math.abs(change) < 0.0005 ? "" : `${percent(Math.abs(change))} ${change < 0 ? "less" : "more"}; `;
+    return `${relative}${dollars(logged.usd)} as logged`;
+  }
+
+  function showWhatIf() {
+    if (!byId("what-if")) return;
+    const step = Math.round(byId("threshold").value * 100);
+    const threshold = (step / 100).toFixed(2);
+    const { model, usd } = whatIf.pricings[byId("pricing").selectedIndex];
+    const rates = whatIf.escalations.map((count) => count / whatIf.questions);
+    byId("threshold-value").textContent = threshold;
+    byId("new-rate").textContent = percent(rates[step]);
+    byId("rate-change").textContent = `${percent(logged.rate)} as logged`;
+    byId("new-spend").textContent = usd ? `~${dollars(usd[step])}` : "unknown";
+    byId("spend-change").textContent = spendChange(usd?.[step]);
+    const policy = `policy=Policy(threshold=${threshold})`;
+    byId("policy").textContent = `Memory(${policy}${model ? `, price_as=${JSON.stringify(model)}` : ""})`;
+    byId("copy").textContent = "Copy";
+
+    const chosen = series("Chosen", "text", rates.map((rate, at) => (at === step ? rate : null)), { pointRadius: 6, clip: false });
+    const curve = series("Escalation rate", "visual", rates, { borderWidth: 2 });
+    const axis = { title: { display: true, text: "Threshold" }, ticks: { autoSkip: false, maxRotation: 0, callback: (at) => (at % 25 ? null : at / 100) } };
+    draw("curve", "line", rates.map((_, at) => (at / 100).toFixed(2)), [chosen, curve], percent, axis);
+  }
+
+  async function copyPolicy() {
+    getSelection().selectAllChildren(byId("policy"));
+    try {
+      await navigator.clipboard.writeText(byId("policy").textContent);
+      byId("copy").textContent = "Copied";
+    } catch {
+      byId("copy").textContent = "Press Ctrl+C"; // browsers lend the clipboard only to a secure page
+    }
+  }
+
+  function paint() {
+    Chart.defaults.color = colour("muted");
+    Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
+    Chart.defaults.font.size = 11;
+    drawTimeline();
+    showWhatIf();
+  }
+
+  paint();
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", paint);
+  byId("threshold")?.addEventListener("input", showWhatIf);
+  byId("pricing")?.addEventListener("change", showWhatIf);
+  byId("copy")?.addEventListener("click", copyPolicy);
+})();

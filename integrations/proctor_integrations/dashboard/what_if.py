@@ -1,0 +1,41 @@
+"""The what-if, worked out for every threshold and model at once, so that the page needs no server to explore it."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import select
+
+from proctor.costs.alternatives import Alternatives
+from proctor.costs.prices import PriceList
+from proctor.costs.sums import Sums
+from proctor.storage.ledger_schema import entries
+from proctor_integrations.dashboard.questions import latest_first
+
+MODELS = (
+    *("gpt-4.1", "gpt-4.1-mini", "gpt-4o", "gpt-4o-mini", "gpt-5", "gpt-5-mini"),
+    *("claude-sonnet-4-5", "claude-haiku-4-5", "gemini-2.5-pro", "gemini-2.5-flash"),
+)
+
+
+@dataclass(frozen=True)
+class Pricing:
+    model: str | None  # None for the prices as logged
+    usd: list[float] | None  # at each threshold; None if a price is unknown
+
+
+@dataclass(frozen=True)
+class WhatIf:
+    threshold: int  # that of the latest question, in hundredths
+    questions: int
+    movable: int
+    escalations: list[int]
+    pricings: list[Pricing]
+    chosen: int  # which of those to start with
+
+
+def read_what_if(sums: Sums, alternatives: Alternatives, price_as: str | None) -> WhatIf:
+    latest = sums.connection.scalar(latest_first(select(entries.c.threshold), sums.selection).limit(1))
+    models, prices = dict.fromkeys([price_as, *MODELS] if price_as else MODELS), PriceList()
+    pricings = [Pricing(None, alternatives.spend())]
+    pricings += [Pricing(model, alternatives.spend_as(model, prices)) for model in models]
+    counts = alternatives.spent.count, alternatives.movable, alternatives.escalations()
+    return WhatIf(round((latest or 0) * 100), *counts, pricings, chosen=1 if price_as else 0)

@@ -1,0 +1,56 @@
+"""How the pages write figures and reasons. A tilde marks an estimate."""
+
+from decimal import Decimal
+
+REASONS = {
+    "text_sufficient": "Confidence in the text met the threshold.",
+    "nothing_remembered": "The user had no memory to search.",
+    "nothing_to_attach": "Text fell short, but there was no picture to send.",
+    "already_in_view": "The reader already had the picture.",
+    "policy_never": "Text fell short, but the policy rules out pictures.",
+    "policy_always": "The policy attaches pictures to every question.",
+    "cost_cap": "A picture would have passed the limit for one question.",
+    "daily_budget": "The user's budget for the day was spent.",
+    "monthly_budget": "The user's budget for the month was spent.",
+    "reader_has_no_vision": "Text fell short, but the reader takes no pictures.",
+    "visual_detail": "The question is about a detail that a picture's description leaves out.",
+    "chart_values": "The chart's values were not read well enough as text.",
+    "page_figure": "The page has a figure or table that its text does not capture.",
+    "unclear_picture": "The question asks which picture, and text does not settle it.",
+    "weak_evidence": "Little of the question was found in the text.",
+    "long_history": "The question needs more dialogue than the budget holds.",
+    "question_image": "The question itself carries an image.",
+    "evasive_answer": "The answer from text alone was evasive.",
+    "ungrounded_answer": "The answer from text alone was not backed by the evidence.",
+    "model_request": "The agent's model asked to see a picture.",
+    "failed": "A model call failed.",
+}
+
+
+def dollars(usd: Decimal | float | None, estimated: bool = False) -> str:
+    """With three significant digits under a dollar, so that a small cost does not read as none."""
+    if usd is None:
+        return "unknown"
+    if not usd:
+        return "$0"
+    places = 2 if abs(usd) >= 1 else 2 - Decimal(usd).adjusted()
+    return f"{'~' * estimated}{'−' * (usd < 0)}${abs(usd):,.{places}f}"
+
+
+def number(count: float, estimated: bool = False) -> str:
+    return f"{'~' * estimated}{count:,.0f}"
+
+
+def compact(count: float, estimated: bool = False) -> str:
+    for size, suffix in ((1e9, "B"), (1e6, "M")):
+        if abs(count) >= size:
+            return f"{'~' * estimated}{count / size:,.1f}{suffix}"
+    return number(count, estimated)
+
+
+def duration(milliseconds: float) -> str:
+    return f"{milliseconds / 1000:,.1f} s" if milliseconds >= 1000 else f"{milliseconds:.0f} ms"
+
+
+def percent(share: float) -> str:
+    return f"{share:.1%}"
