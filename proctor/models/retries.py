@@ -36,7 +36,8 @@ def with_retries(call: Callable[[], T], what: str) -> T:
             wait = max(_retry_after(error), FIRST_WAIT * 2 ** (attempt - 1) * random.uniform(1, 1.5))
             if wait > LONGEST_WAIT:
                 raise ModelError(f"{what} failed; the provider asks for a wait of {wait:.0f} s. {cause}") from error
-            logger.warning("%s failed (%s). Trying again in %.1f s.", what, cause, wait)
+            # A provider's message can echo the prompt, so logs get only the kind of error.
+            logger.warning("%s failed (%s). Trying again in %.1f s.", what, type(error).__name__, wait)
             sleep(wait)
             attempt += 1
 

@@ -31,7 +31,7 @@ def pack(ranked: Sequence[Ranked], budget: int, attached: Sequence[int] = (), re
     room, misses = budget - count_tokens(remark), 0
     for item in ranked:
         passage, source = item.passage, _source(item.passage)
-        if (source, passage.text) in seen:
+        if (source, passage.text) in seen or _only_repeats(passage, chosen):
             continue
         heading = "" if source in sources else f"\n{_heading(passage, len(sources) + 1, images)}\n"
         cost = count_tokens(f"{heading}{passage.text}\n")
@@ -47,6 +47,14 @@ def pack(ranked: Sequence[Ranked], budget: int, attached: Sequence[int] = (), re
         chosen.pop()
         packed = _lay_out(chosen, images, remark)
     return packed
+
+
+def _only_repeats(passage: Passage, chosen: list[Ranked]) -> bool:
+    """Whether it is a session's summary, and every turn that it names is already quoted."""
+    if "summary" not in passage.tags or ENTRY in passage.tags:
+        return False
+    quoted = tuple(f"({item.passage.turn_id}) " for item in chosen)
+    return all(line.startswith(quoted) for line in passage.text.splitlines())
 
 
 def _lay_out(chosen: list[Ranked], images: Mapping[int, int], remark: str) -> Packed:

@@ -17,6 +17,8 @@ from proctor.storage.records import NewPassage, SpokenTurn, spoken_text
 _turns, _passages, _pictures, _links = schema.turns.c, schema.passages.c, schema.pictures.c, schema.derivations.c
 _entries = schema.memory_entries.c
 
+MOST_WAITING = 4
+
 
 class Notes:
     def __init__(self, database: Database) -> None:
@@ -76,6 +78,14 @@ class Notes:
             picture = _insert(change, job, note, size, lead, Place(shown[0].sources[0].session, shown[0].since), turns)
             connection.execute(update(schema.memory_entries).where(_entries.passage.in_(keys)).values(note=picture))
 
+    def want_vectors(self, owner: int, picture: int) -> None:
+        """Queue a note that a question has needed, unless it is queued already."""
+        queued = exists().where(schema.jobs.c.picture == picture)
+        with self._database.write() as connection:
+            change = Change(connection, owner)
+            if connection.scalar(select(exists().where(_pictures.key == picture) & ~queued)):
+                _queue_encoding(change, picture)
+
     def holding(self, owner: int, turns: Collection[int]) -> dict[int, int]:
         """For each of these turns that is on a note, that note's picture. Its own words go before its entries."""
         query = select(_links.turn, _passages.picture).join(schema.passages, _passages.key == _links.passage)
@@ -114,8 +124,16 @@ def _insert(
     picture: int = connection.execute(insert(schema.pictures).returning(_pictures.key), row).scalar_one()
     [passage] = change.add_passages([lead], replace(place, picture=picture))
     connection.execute(insert(schema.derivations), [{"passage": passage, "turn": key} for key in turns])
-    queue.enqueue(change, ["encode_note"], place.session, picture, job.asked_at)
+    _queue_encoding(change, picture, job.asked_at)
     return picture
+
+
+def _queue_encoding(change: Change, picture: int, asked_at: float | None = None) -> None:
+    """A bulk import makes hundreds of notes, which a CPU would take hours to encode. So only a few wait at a time."""
+    jobs = schema.jobs.c
+    waiting = select(func.count()).select_from(schema.jobs).where(jobs.kind == "encode_note", ~jobs.failed)
+    if (change.connection.scalar(waiting) or 0) < MOST_WAITING:
+        queue.enqueue(change, ["encode_note"], picture=picture, asked_at=asked_at)
 
 
 def _is_waiting(owner: int) -> ColumnElement[bool]:

@@ -74,8 +74,9 @@ class Pictures:
             return {key: (unpack_matrix(data), align) for key, data, align in rows}
 
     def encode_again(self, kind: Kind, encoder: str) -> None:
-        """Queue the pictures of this kind whose vectors another encoder made."""
-        outdated = select(_pictures.owner, _pictures.key).where(_pictures.kind == kind, _pictures.encoder != encoder)
+        """Queue the pictures of this kind whose vectors another encoder made, and the notes that have none."""
+        stale = _pictures.encoder.is_distinct_from(encoder) if kind == "note" else _pictures.encoder != encoder
+        outdated = select(_pictures.owner, _pictures.key).where(_pictures.kind == kind, stale)
         with self._database.read() as connection:
             rows = connection.execute(outdated).all()
         for owner, key in rows:

@@ -57,6 +57,11 @@ class Sessions:
                 [passage] = change.add_passages([summary], Place(session, began))
                 connection.execute(insert(schema.derivations), [{"passage": passage, "turn": key} for key in keys])
 
+    def holds(self, user: str, turn_id: str) -> bool:
+        query = select(_turns.key).join(schema.owners).where(schema.owners.c.name == user, _turns.id == turn_id)
+        with self._database.read() as connection:
+            return connection.scalar(query) is not None
+
     def listing(self, user: str, session: str | None = None) -> list[StoredTurn]:
         chosen = (schema.owners.c.name == user) & (
             true() if session is None else (_sessions.name == session) & _sessions.named

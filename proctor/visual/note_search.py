@@ -46,6 +46,9 @@ class NoteSearch:
             sighting.pictures.append(Ranked(lead, told.get(key, 0.0) + _LOOKS_WEIGHT * looks.get(key, 0.0)))
         sighting.pictures.sort(key=lambda item: -item.score)
         sighting.looks = looks
+        best = [item.passage.picture or 0 for item in sighting.pictures]
+        if query is not None and (unseen := [key for key in best[:_CANDIDATES] if key not in looks]):
+            self._store.notes.want_vectors(owner.key, unseen[0])
         return sighting
 
     def _told(self, left_out: Sequence[Ranked], owner: Owner) -> dict[int, float]:

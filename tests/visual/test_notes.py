@@ -115,3 +115,19 @@ def test_another_encoders_vectors_are_not_used_until_they_are_made_anew(hiker, e
     assert "no visual vectors yet" in hiker.recall(BROAD, user="ana").warnings[0]
     hiker.flush(retry=True)
     assert hiker.recall(BROAD, user="ana").warnings == []
+
+
+def test_after_a_bulk_import_only_a_few_notes_are_encoded_until_more_are_wanted(memory, monkeypatch):
+    def encoded():
+        return sum(note.encoder is not None for note in notes_in(memory))
+
+    monkeypatch.setattr("proctor.storage.notes.MOST_WAITING", 1)
+    hike(memory, 110)
+    memory.flush()
+    assert encoded() == 1 < len(notes_in(memory)) - 1
+    found = memory.recall(BROAD, user="ana")
+    assert found.images and "no visual vectors yet" in found.warnings[0]
+    memory.flush()
+    assert encoded() == 2
+    memory.flush(retry=True)
+    assert encoded() == len(notes_in(memory))

@@ -22,6 +22,6 @@ def summaries_of(store: Store, owner: int) -> dict[str, str]:
     """By the session's name."""
     passages, sessions = schema.passages.c, schema.sessions.c
     query = select(sessions.name, passages.text).join(schema.sessions, sessions.key == passages.session)
-    query = query.where(passages.owner == owner, passages.kind == "summary").order_by(sessions.key)
+    query = query.where(passages.owner == owner, passages.tags == "summary").order_by(sessions.key)
     with store.database.read() as connection:
         return {row.name: row.text for row in connection.execute(query)}

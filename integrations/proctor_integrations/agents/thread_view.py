@@ -13,7 +13,7 @@ from proctor.ingest.files import File
 from proctor.ingest.surrogate import UNREAD_FIDELITY
 from proctor.routing.answers import quote_memory
 from proctor.storage.pictures import HeldFile
-from proctor.storage.records import Passage, content_digest
+from proctor.storage.records import ENTRY, Passage, content_digest
 from proctor_graphs.parts import Parts
 from proctor_graphs.query_state import InView
 from proctor_integrations.agents.contents import UNREADABLE, Block, Holdings, is_text, rewritten, text_block, upload_in
@@ -56,7 +56,7 @@ class ThreadView:
 
         def has_text(passage: Passage) -> bool:
             if passage.kind == "summary":
-                return passage.session == session
+                return passage.session == session and ENTRY not in passage.tags
             if passage.kind == "dialogue":
                 return passage.turn_id in turns or _is_among(passage, spoken)
             return passage.file in files or passage.key in self._described

@@ -5,9 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from langchain_core.messages import BaseMessage
-from sqlalchemy import select
 
-from proctor.storage import schema
 from proctor_graphs.memory import Memory
 from proctor_integrations.agents.contents import Holdings, read_message
 from proctor_integrations.agents.identity import SOURCE, Caller, short_hash, turn_starts
@@ -59,8 +57,4 @@ class Archive:
         add_readable(self._memory, caller, turn_id, said, content.files if with_files else [])
 
     def _holds(self, user: str, turn_id: str) -> bool:
-        if (owner := self.parts.store.passages.owner(user)) is None:
-            return False
-        turns = schema.turns.c
-        with self.parts.store.database.read() as connection:
-            return connection.scalar(select(turns.key).where(turns.owner == owner.key, turns.id == turn_id)) is not None
+        return self.parts.store.sessions.holds(user, turn_id)
