@@ -31,6 +31,7 @@ from proctor.routing.policy import Policy
 from proctor.storage.bound_embedder import BoundEmbedder
 from proctor.storage.queue import JobStatus
 from proctor.storage.records import PICTURE_KINDS, StoredTurn
+from proctor.storage.services import configured
 from proctor.storage.store import Store
 from proctor.visual.encoders import resolve_encoders
 from proctor.visual.notes import pays
@@ -72,6 +73,9 @@ class Memory:
 
     Args:
         path: The folder that holds it. Several processes may open the same one.
+        catalog: A PostgreSQL URL, to share the memory between hosts. The default is PROCTOR_CATALOG_URL.
+        blobs: An S3 or file URL for the original files. The default is PROCTOR_BLOBS_URL.
+        index: A Qdrant or Milvus URL. The default is PROCTOR_INDEX_URL. A part with no URL, or "", stays in `path`.
         reader: Answers `ask`. The default is a small local model, and a weak one.
         embedder: LangChain `Embeddings`, "provider:model", or a sentence-transformers name or folder.
         vision: Writes captions and transcribes charts. The default is a local captioner with OCR.
@@ -94,6 +98,9 @@ class Memory:
         self,
         path: str | os.PathLike[str] = "./memory",
         *,
+        catalog: str | None = None,
+        blobs: str | None = None,
+        index: str | None = None,
         reader: ChatModel | None = None,
         embedder: Embeddings | str | None = None,
         vision: ChatModel | None = None,
@@ -120,7 +127,8 @@ class Memory:
         chosen_price_as = arguments.optional_name("price_as", price_as)
         price_as = chosen_price_as or (reading.name if reader else DEFAULT_PRICE_AS)
         visual_encoders, notes_pay = resolve_encoders(encoders), notes and (pays(price_as) or pays(reading.name))
-        store = Store(arguments.folder(path), ["summarise", *["organise"] * bool(manager), *["pack_notes"] * notes_pay])
+        session_jobs = ["summarise", *["organise"] * bool(manager), *["pack_notes"] * notes_pay]
+        store = Store(arguments.folder(path), session_jobs, **configured(catalog=catalog, blobs=blobs, index=index))
         with ExitStack() as on_failure:
             on_failure.callback(store.close)
             bound_embedder = BoundEmbedder(text_model, store, price_list)
@@ -237,7 +245,7 @@ class Memory:
     def flush(self, *, retry: bool = False, progress: Progress | None = None) -> list[JobStatus]:
         """Wait for the indexing queued so far. Returns the jobs that kept failing.
 
-        `retry` tries those again, and encodes anew the pictures that another encoder made vectors of.
+        `retry` tries those again, and encodes the notes that have no vectors and whatever another encoder encoded.
         """
         if retry:
             for kind in PICTURE_KINDS:

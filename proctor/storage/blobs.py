@@ -1,16 +1,21 @@
 """Original files, by content hash."""
 
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.request import url2pathname
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
 from proctor.errors import StoreError
 from proctor.storage.records import content_digest
+from proctor.storage.services import Address, from_extra
+
+_DIGEST = re.compile(r"[0-9a-f]{64}")
 
 
 class MissingBlobError(StoreError):
@@ -18,18 +23,41 @@ class MissingBlobError(StoreError):
 
 
 class Blobs:
-    def __init__(self, location: str | Path) -> None:
-        if isinstance(location, Path):  # a folder's name must not be read as a URL
+    def __init__(self, location: Path | Address, store: str = "") -> None:
+        """Under a URL each store has a folder of its own, so that none sweeps away another's files."""
+        if isinstance(location, Path):
             self._files, self._root = LocalFileSystem(), location.as_posix()
+        elif location.scheme == "file":
+            self._files, self._root = LocalFileSystem(), Path(url2pathname(location.path), store).as_posix()
         else:
-            self._files, self._root = fsspec.url_to_fs(location, use_listings_cache=False)
+            with from_extra("s3", "Keeping files on S3"):
+                self._files = fsspec.filesystem("s3", use_listings_cache=False, skip_instance_cache=True)
+            self._root = f"{location}/{store}"
+
+    @property
+    def mark(self) -> str:
+        """An empty file that shows every host that it has the right place."""
+        return f"{self._root}/proctor-store"
+
+    def is_marked(self) -> bool:
+        with self._explained():
+            try:
+                self._files.cat_file(self.mark)  # `exists` would take a refusal for absence
+            except FileNotFoundError:
+                return False
+        return True
+
+    def set_mark(self) -> None:
+        self._write(self.mark, b"")
 
     def put(self, digest: str, data: bytes) -> None:
+        self._write(self._path(digest), data)
+
+    def digests(self) -> set[str]:
+        """Of every file that is here, whole or half-written."""
         with self._explained():
-            if isinstance(self._files, LocalFileSystem):
-                _write_durably(Path(self._path(digest)), data)
-            else:
-                self._files.pipe_file(self._path(digest), data)
+            names = [path.rpartition("/")[2].partition(".")[0] for path in self._files.find(self._root)]
+        return {name for name in names if _DIGEST.fullmatch(name)}
 
     def get(self, digest: str, name: str) -> bytes:
         if (data := self._intact_copy(digest)) is None:
@@ -52,6 +80,13 @@ class Blobs:
             elif self._files.exists(path):
                 self._files.rm_file(path)
 
+    def _write(self, path: str, data: bytes) -> None:
+        with self._explained():
+            if isinstance(self._files, LocalFileSystem):
+                _write_durably(Path(path), data)
+            else:
+                self._files.pipe_file(path, data)
+
     def _intact_copy(self, digest: str) -> bytes | None:
         with self._explained():
             try:
@@ -72,7 +107,7 @@ class Blobs:
         except Exception as error:  # each fsspec back end raises its own client's errors
             raise StoreError(
                 f"The files at {self._root} could not be read or written: {error}. "
-                "Check that the place can be reached and has space, then try again."
+                "Check that the place exists, can be reached and has space, then try again."
             ) from error
 
 

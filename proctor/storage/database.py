@@ -5,12 +5,28 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, TypeVar
 
-from sqlalchemy import URL, Connection, Executable, Table, create_engine, event, make_url
+from filelock import FileLock
+from sqlalchemy import (
+    URL,
+    BigInteger,
+    ColumnElement,
+    Connection,
+    Engine,
+    Executable,
+    Table,
+    create_engine,
+    event,
+    func,
+    literal,
+    make_url,
+    select,
+)
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.exc import DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from proctor.errors import StoreError
+from proctor.storage.services import Address, from_extra
 
 T = TypeVar("T")
 
@@ -24,36 +40,38 @@ _CURES = {
     "not a database": "Choose another folder, or restore this one from a backup.",
     "malformed": "Restore the folder from a backup.",
 }
+_SERVER_CURES = {
+    "password": "Check the user and password in its URL.",
+    "does not exist": "Create it, or correct the URL.",
+    "permission denied": "Let this user create and change tables in the database.",
+    "no space": "Free some of the server's disk and try again; nothing was half-written.",
+}
+# Without these, a call to a host that has vanished waits for many minutes.
+_SERVER_OPTIONS = {"connect_timeout": 10, "keepalives_idle": 30, "tcp_user_timeout": 60_000, "client_encoding": "utf8"}
+_INDEX_LOCKS = 0x7072 << 48  # advisory locks are numbered from here, clear of other programs'
 
 
 class Database:
     def __init__(self, url: str | URL) -> None:
-        try:
-            self.url = make_url(url)
-        except ArgumentError as error:
-            raise StoreError("The catalog's URL cannot be read. Write it as postgresql://user@host/name.") from error
+        """A string is a server's URL."""
+        self._address = Address.of("catalog", url) if isinstance(url, str) else None
+        self.url = make_url(self._address.text).set(drivername="postgresql+psycopg") if self._address else make_url(url)
         self.embedded = self.url.get_backend_name() == "sqlite"
+        self.place = str(self._address or self.url.database)
         self._closed = False
         self._this_thread = threading.local()
         # SQLite makes waiting writers poll; a lock of our own lets this process's threads queue instead.
         self._writer: AbstractContextManager[Any] = threading.Lock() if self.embedded else nullcontext()
-        if self.embedded:
-            self._engine = create_engine(
-                self.url,
-                connect_args={"timeout": _BUSY_SECONDS, "isolation_level": None},
-                max_overflow=-1,
-                hide_parameters=True,
-            )
-            event.listen(self._engine, "connect", _configure_sqlite)
-        else:
-            self._engine = create_engine(self.url, pool_pre_ping=True, hide_parameters=True)
+        self._engine = _sqlite_engine(self.url) if self.embedded else _postgres_engine(self.url)
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
         if self._closed:
             raise StoreError("This memory is closed. Open it again with Memory(...).")
+        # A writer that waited for a second connection could wait for those that its own locks hold up.
+        own = None if self.embedded else getattr(self._this_thread, "transaction", None)
         try:
-            with self._engine.connect() as connection:
+            with nullcontext(own) if own is not None else self._engine.connect() as connection:
                 yield connection
         except (DBAPIError, PoolTimeout) as error:
             raise self._explain(error) from error
@@ -77,16 +95,33 @@ class Database:
                 self._this_thread.transaction = None
             connection.commit()
 
+    @contextmanager
+    def holding_index(self, owner: int | None) -> Iterator[Connection]:
+        """The sole right, among all processes, to write one user's part of a shared index, or with None all of it.
+
+        A server's lock goes with the connection, so a holder that has lost it fails at its next read.
+        """
+        with self.read() as connection:
+            if self.embedded:
+                with FileLock(f"{self.url.database}.index.lock"):
+                    yield connection
+                return
+            whole = func.pg_advisory_xact_lock if owner is None else func.pg_advisory_xact_lock_shared
+            for lock in [whole(_lock_key(0))] + ([func.pg_advisory_xact_lock(_lock_key(owner))] if owner else []):
+                connection.execute(select(lock))
+            yield connection
+
     def close(self) -> None:
         self._closed = True
         self._engine.dispose()
 
     def _explain(self, error: DBAPIError | PoolTimeout) -> StoreError:
-        cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
+        original = getattr(error, "orig", None) or error
+        cause = self._address.cause_of(original) if self._address else str(original).strip().partition("\n")[0]
         fallback = "Check that it is running and can be reached, then try again."
-        cure = next((cure for sign, cure in _CURES.items() if sign in cause.lower()), fallback)
-        place = self.url.database if self.embedded else self.url.set(query={}).render_as_string(hide_password=True)
-        return StoreError(f"The catalog at {place} failed: {cause}. {cure}")
+        cures = _CURES if self.embedded else _SERVER_CURES
+        cure = next((cure for sign, cure in cures.items() if sign in cause.lower()), fallback)
+        return StoreError(f"The catalog at {self.place} failed: {cause}. {cure}")
 
 
 def upsert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
@@ -111,6 +146,25 @@ def prepared_upsert(
 def batches(items: Sequence[T], size: int = 2_000) -> Iterator[Sequence[T]]:
     """Slices small enough for one statement's parameters."""
     return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def _lock_key(owner: int) -> ColumnElement[int]:
+    return literal(_INDEX_LOCKS + owner, BigInteger)
+
+
+def _sqlite_engine(url: URL) -> Engine:
+    options = {"timeout": _BUSY_SECONDS, "isolation_level": None}
+    engine = create_engine(url, connect_args=options, max_overflow=-1, hide_parameters=True)
+    event.listen(engine, "connect", _configure_sqlite)
+    return engine
+
+
+def _postgres_engine(url: URL) -> Engine:
+    options = {name: value for name, value in _SERVER_OPTIONS.items() if name not in url.query}
+    with from_extra("postgres", "A catalog on PostgreSQL"):
+        return create_engine(
+            url, connect_args=options, pool_pre_ping=True, pool_timeout=_BUSY_SECONDS, hide_parameters=True
+        )
 
 
 def _configure_sqlite(connection: Any, _: Any) -> None:

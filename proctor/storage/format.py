@@ -57,10 +57,16 @@ def prepare(database: Database) -> None:
         write_setting(connection, "format", FORMAT)
 
 
+def holds_store(database: Database) -> bool:
+    with database.read() as connection:
+        return _stored_format(connection) is not None
+
+
 def _stored_format(connection: Connection) -> int | None:
     if not inspect(connection).has_table(schema.settings.name):
         return None
-    version: int | None = read_setting(connection, "format")
+    columns = {column["name"] for column in inspect(connection).get_columns(schema.settings.name)}
+    version: int | None = read_setting(connection, "format") if {"name", "value"} <= columns else None
     if version is None:
         raise StoreError("This database holds another program's tables. Give Proctor a database of its own.")
     if version > FORMAT:

@@ -56,7 +56,7 @@ def reembed(store: Store, embedder: Embedder, progress: Callable[[int], None] | 
 def _swap_vectors(store: Store, identity: dict[str, Any], embed: Embed, progress: Callable[[int], None] | None) -> None:
     """The new vectors are staged first, so a failure leaves the old ones in use."""
     width = 4 * len(identity["probe"])
-    with tempfile.TemporaryFile(dir=store.folder) as staged:
+    with tempfile.TemporaryFile(dir=store.folder if store.database.embedded else None) as staged:
         with store.database.read() as connection:
             keys = _stage(connection, embed, staged, set(), progress)
         with store.database.write() as connection:

@@ -1,26 +1,31 @@
 """The catalog, blobs and index of one memory, opened together."""
 
 import logging
+import uuid
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL
+from sqlalchemy import URL, delete, select
 
-from proctor.errors import StoreError
-from proctor.storage.blobs import Blobs
+from proctor.errors import ProctorError, StoreError
+from proctor.storage import schema
+from proctor.storage.blob_place import open_blobs, refuse_local_blobs
 from proctor.storage.database import Database
 from proctor.storage.entries import Entries
 from proctor.storage.filing import Filing
 from proctor.storage.format import HOLDS_FORGOTTEN_BYTES, prepare, read_setting, write_setting
 from proctor.storage.index.edge import EdgeIndex, remove_idle_slots
 from proctor.storage.index.protocol import Index
+from proctor.storage.index.servers import Layout, connector
 from proctor.storage.index.synced import SyncedIndex
 from proctor.storage.notes import Notes
 from proctor.storage.passages import Passages
 from proctor.storage.pictures import OutputCache, Pictures
 from proctor.storage.queue import Queue
+from proctor.storage.records import Owner
+from proctor.storage.services import VARIABLES, Address
 from proctor.storage.sessions import Sessions
 from proctor.storage.turns import Turns
 
@@ -28,22 +33,37 @@ logger = logging.getLogger(__name__)
 
 CATALOG_FILE = "catalog.sqlite"
 _INDEX_LAYOUT = 2  # raised when a point's fields change, so that older indexes are rebuilt
+_INDEX_SERVER = "index_server"
+_STILL_INDEXED = "still indexed"  # begins the name of a setting for each forget that a server's index has yet to apply
 
 
 class Store:
-    def __init__(self, folder: Path, session_jobs: Sequence[str] = ("summarise",)) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        session_jobs: Sequence[str] = ("summarise",),
+        *,
+        catalog: str | None = None,
+        blobs: str | None = None,
+        index: str | None = None,
+    ) -> None:
+        """Each part is at its URL, or else in the folder. The environment is not read."""
         self.folder = folder.expanduser().absolute()
+        blobs_at = None if blobs is None else Address.of("blobs", blobs)
+        self._index_at = None if index is None else Address.of("index", index)
+        self._connect_index = self._index_at and connector(self._index_at)
+        if catalog is None:
+            _make_folder(self.folder)
+        self.database = Database(
+            URL.create("sqlite", database=str(self.folder / CATALOG_FILE)) if catalog is None else str(catalog)
+        )
         try:
-            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        except OSError as error:
-            raise StoreError(f"{folder} cannot hold a memory: {error.strerror}. Choose a writable folder.") from error
-        self.database = Database(URL.create("sqlite", database=str(self.folder / CATALOG_FILE)))
-        try:
+            refuse_local_blobs(self.database, blobs_at)
             prepare(self.database)
-        except StoreError:
+            self.blobs = open_blobs(self.database, blobs_at, self.folder / "blobs")
+        except ProctorError:
             self.database.close()
             raise
-        self.blobs = Blobs(self.folder / "blobs")
         self.turns = Turns(self.database, self.blobs, session_jobs)
         self.passages = Passages(self.database)
         self.pictures = Pictures(self.database)
@@ -71,11 +91,24 @@ class Store:
                 write_setting(connection, name, value)
 
     def forget(self, user: str, *, turn_id: str | None = None, session: str | None = None) -> int:
-        owner = self.passages.owner(user)
-        count = self.turns.forget(user, turn_id=turn_id, session=session)
+        owner, server = self.passages.owner(user), self._index_at or self.setting(_INDEX_SERVER)
+        with self.database.write() as connection:
+            count = self.turns.forget(user, turn_id=turn_id, session=session)
+            if owner is not None and count and server:
+                write_setting(connection, f"{_STILL_INDEXED} {uuid.uuid4().hex}", owner.key)
         self.turns.sweep_blobs()  # even if no turn went: an earlier attempt may have been cut short here
-        if owner is not None and count:
+        if self._index_at:
+            self._sweep_index()
+        elif owner is not None and count:
             self.index.catch_up(replace(owner, version=self.passages.version(owner.key)))
+            if server:
+                logger.warning(
+                    "The vectors of what was forgotten are still in the index at %s. To remove them, set %s and "
+                    "forget again.",
+                    server,
+                    VARIABLES["index"],
+                )
+        if count:
             remove_idle_slots(self.folder / "index")
         return count
 
@@ -99,7 +132,29 @@ class Store:
             with self.database.write() as connection:
                 write_setting(connection, HOLDS_FORGOTTEN_BYTES, False)
 
+    def _sweep_index(self) -> None:
+        """Take what was forgotten out of a server's index, also for calls that were cut short or found it down."""
+        settings = schema.settings.c
+        with self.database.read() as connection:
+            owed = connection.execute(select(schema.settings).where(settings.name.startswith(_STILL_INDEXED))).all()
+        for name, owner in owed:
+            self.index.catch_up(Owner(owner, "", self.passages.version(owner), 0, 0))
+            with self.database.write() as connection:
+                connection.execute(delete(schema.settings).where(settings.name == name))
+
     def _open_index(self) -> Index:
-        embedder = self.setting("embedder")
-        identity = f"{self.setting('store')} {embedder['id']} {_INDEX_LAYOUT}"
-        return EdgeIndex(self.folder / "index", identity, len(embedder["probe"]))
+        store, embedder = self.setting("store"), self.setting("embedder")
+        width = len(embedder["probe"])
+        if self._connect_index is None:
+            _make_folder(self.folder)
+            return EdgeIndex(self.folder / "index", f"{store} {embedder['id']} {_INDEX_LAYOUT}", width)
+        self.change_setting(_INDEX_SERVER, str(self._index_at))
+        layout = Layout(f"proctor_{store}", f"{embedder['id']}_{_INDEX_LAYOUT}", width)
+        return self._connect_index(layout, self.index.matrices)
+
+
+def _make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise StoreError(f"{folder} cannot hold a memory: {error.strerror}. Choose a writable folder.") from error

@@ -1,6 +1,7 @@
 """Opening a memory for the length of one command."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -8,27 +9,54 @@ from typing import TYPE_CHECKING
 
 from proctor.costs.names import LOCAL_PREFIX
 from proctor.errors import InputError, StoreError
+from proctor.storage.services import VARIABLES, Address, configured
+from proctor_integrations.cli.options import DEFAULT_PATH
 
 if TYPE_CHECKING:
     from proctor.storage.store import Store
     from proctor_graphs.memory import Memory
 
 
-def holds_memory(path: Path) -> bool:
+Location = Path | str
+"""A folder, whose parts the PROCTOR_*_URL variables may move to servers, or a string that is a catalog's URL."""
+
+
+def holds_memory(location: Location) -> bool:
+    from proctor.storage.database import Database
+    from proctor.storage.format import holds_store
     from proctor.storage.store import CATALOG_FILE
 
-    return os.path.isfile(path.expanduser() / CATALOG_FILE)  # noqa: PTH113 - Path.is_file raises where access is denied
+    folder, urls = _locate(location)
+    if urls["catalog"] is None:
+        return os.path.isfile(folder.expanduser() / CATALOG_FILE)  # noqa: PTH113 - Path.is_file raises if access is denied
+    with closing(Database(urls["catalog"])) as database:
+        return holds_store(database)
 
 
 @contextmanager
-def open_store(path: Path) -> Iterator["Store"]:
-    """An existing memory's storage, without models or graphs. A mistyped path creates nothing."""
+def open_store(path: Location, *, create: bool = False) -> Iterator["Store"]:
+    """A memory's storage, without models or graphs. Unless asked to `create`, a mistyped location creates nothing."""
     from proctor.storage.store import Store
 
-    if not holds_memory(path):
-        raise StoreError(f"There is no memory at {path}. Point to one with --path, or start one with `proctor add`.")
-    with closing(Store(path)) as store:
+    folder, urls = _locate(path)
+    if not create and not holds_memory(path):
+        place = Address.of("catalog", urls["catalog"]) if urls["catalog"] else folder
+        pointer = VARIABLES["catalog"] if urls["catalog"] else "--path"
+        raise StoreError(
+            f"There is no memory at {place}. Point to one with {pointer}, or start one with `proctor add`."
+        )
+    with closing(Store(folder, **urls)) as store:
         yield store
+
+
+@contextmanager
+def without_services() -> Iterator[None]:
+    """For commands that fill a memory with samples, which must not land on the servers that hold real users'."""
+    hidden = {name: os.environ.pop(name) for name in VARIABLES.values() if name in os.environ}
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)
 
 
 @contextmanager
@@ -62,6 +90,14 @@ def open_memory(
         yield memory
     finally:
         memory.close(wait=False)
+
+
+def _locate(location: Location) -> tuple[Path, dict[str, str | None]]:
+    if isinstance(location, str) and "://" in location:
+        return DEFAULT_PATH, configured(catalog=location)
+    if re.match(r"postgres[\w+]*:/", Path(location).as_posix()):  # what is left of a URL that was read as a path
+        raise InputError(f"--path must name a folder. Put a catalog's URL in {VARIABLES['catalog']}.")
+    return Path(location), configured()
 
 
 def _embedder_spec(recorded: str, embeds: bool) -> str:

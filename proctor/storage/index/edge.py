@@ -14,7 +14,7 @@ import qdrant_edge as edge
 from filelock import BaseFileLock, FileLock, Timeout
 
 from proctor.errors import StoreError
-from proctor.storage.index.protocol import AnyOf, Point, Scope, Sparse
+from proctor.storage.index.protocol import AnyOf, Point, Scope, Sparse, Writers
 from proctor.storage.records import Vector
 
 logger = logging.getLogger(__name__)
@@ -28,6 +28,8 @@ class EdgeIndex:
     A slot's state file exists only while the slot is cleanly closed. After a crash, or any fault, the slot starts
     empty and catches up from the catalog.
     """
+
+    writers: Writers = "process"
 
     def __init__(self, folder: Path, identity: str, width: int) -> None:
         self._identity, self._width = identity, width

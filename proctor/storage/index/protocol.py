@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, Protocol
 
 from proctor.storage.records import Vector
 
 Sparse = Mapping[int, float]
 FieldValue = int | float | str | list[str] | list[int]
+Writers = Literal["process", "one per user", "one"]
+"""An index is one process's own, or is shared and takes one writer at a time for each user, or one in all."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,8 @@ class Scope:
 
 class Index(Protocol):
     """Searches return passage keys, best first, by dot product (MaxSim for `visual`)."""
+
+    writers: Writers
 
     def version(self, owner: int) -> int:
         """The owner's catalog version that this index has caught up to; 0 if it knows nothing of them."""

@@ -2,11 +2,13 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Any, TypeVar
 
-from sqlalchemy import Row, and_, func, select
+from sqlalchemy import Connection, Row, and_, func, select
+from sqlalchemy.exc import DBAPIError
 
 from proctor.errors import StoreError
 from proctor.ingest.bm25 import saturate
@@ -59,8 +61,16 @@ class SyncedIndex:
         return self._when_level(owner, lambda index: index.count(owner.key))
 
     def clear(self) -> None:
-        with self._mutex:
-            self._opened().clear()
+        index = self._opened()
+        with self._writing(index, None):
+            index.clear()
+
+    def matrices(self, keys: Sequence[int]) -> dict[int, Vector]:
+        """The visual vectors of these passages' pictures, for an index that cannot hold them."""
+        passages, vectors = schema.passages.c, schema.pictures.c.vectors
+        query = select(passages.key, vectors).join(schema.pictures).where(passages.key.in_(keys), vectors.is_not(None))
+        with self._database.read() as connection:
+            return {key: unpack_matrix(data) for key, data in connection.execute(query)}
 
     def close(self) -> None:
         with self._mutex:
@@ -69,55 +79,82 @@ class SyncedIndex:
                 index.close()
 
     def _opened(self) -> Index:
-        if self._index is None:
-            self._embedder = self._stored_embedder()
-            self._index = self._open_index()
-        return self._index
+        with self._mutex:
+            if self._index is None:
+                self._embedder = self._stored_embedder()
+                self._index = self._open_index()
+            return self._index
 
     def _stored_embedder(self) -> object:
         with self._database.read() as connection:
             return read_setting(connection, "embedder")
 
     def _when_level(self, owner: Owner, action: Callable[[Index], T]) -> T:
+        index = self._opened()
         try:
-            return action(self._level(owner))
+            return action(self._level(index, owner))
         except StoreError as error:
             logger.warning("%s Trying once more.", error)
-            return action(self._level(owner))
+            if index.writers != "process":
+                self._discard(index)  # opening it anew restores a collection that was deleted
+            return action(self._level(self._opened(), owner))
 
-    def _level(self, owner: Owner) -> Index:
+    def _discard(self, index: Index) -> None:
         with self._mutex:
-            if self._opened().version(owner.key) < owner.version and self._embedder != self._stored_embedder():
-                self.close()  # another process has re-embedded the store, so the new vectors need a new index
-            index = self._opened()
-            seen = index.version(owner.key)
-            if seen > owner.version and seen > Passages(self._database).version(owner.key):
-                index.clear()  # it is ahead of the catalog, which must have been restored from a backup
-                seen = 0
-            if seen < owner.version:
-                for points in self._points(owner, seen):
-                    index.upsert(points)
-                for keys in batches(self._removed(owner, seen)):
-                    index.delete(keys)
-                index.set_version(owner.key, owner.version)
-            return index
+            if self._index is index:
+                self.close()
 
-    def _removed(self, owner: Owner, seen: int) -> list[int]:
-        removals = schema.removals.c
-        with self._database.read() as connection:
-            query = select(removals.passage).where(removals.owner == owner.key, removals.version > seen)
-            return list(connection.scalars(query))
+    def _level(self, index: Index, owner: Owner) -> Index:
+        seen = index.version(owner.key)
+        if seen > owner.version and seen > Passages(self._database).version(owner.key):
+            self.clear()  # it is ahead of the catalog, which must have been restored from a backup
+            seen = 0
+        if seen < owner.version:
+            if self._embedder != self._stored_embedder():
+                self._discard(index)  # another process has re-embedded the store, so the new vectors need a new index
+                index = self._opened()
+            with self._writing(index, owner.key) as connection:
+                _catch_up(connection, index, owner)
+        return index
 
-    def _points(self, owner: Owner, seen: int) -> Iterator[list[Point]]:
-        passages, pictures = schema.passages.c, schema.pictures.c
-        leads = and_(pictures.key == passages.picture, passages.ordinal == 0)
-        rows = select(schema.passages, pictures.vectors, pictures.encoder, _LAST_SOURCE_TIME)
-        rows = rows.outerjoin(schema.pictures, leads)
-        with self._database.read() as connection:
-            newer = select(passages.key).where(passages.owner == owner.key, passages.version > seen)
-            for keys in batches(connection.scalars(newer).all(), _BATCH):
-                if points := [_point(row) for row in connection.execute(rows.where(passages.key.in_(keys)))]:
-                    yield points
+    @contextmanager
+    def _writing(self, index: Index, owner: int | None) -> Iterator[Connection]:
+        """Writers take turns and read the catalog in their turn, so none writes what is older than the index."""
+        if index.writers == "process":
+            with self._mutex, self._database.read() as connection:
+                yield connection
+        else:
+            with self._database.holding_index(owner if index.writers == "one per user" else None) as connection:
+                yield connection
+
+
+def _catch_up(connection: Connection, index: Index, owner: Owner) -> None:
+    seen, removals = index.version(owner.key), schema.removals.c
+    if seen >= owner.version:  # the writer before this one did it
+        return
+    try:
+        for points in _points(connection, owner, seen):
+            index.upsert(points)
+        removed = select(removals.passage).where(removals.owner == owner.key, removals.version > seen)
+        gone = connection.scalars(removed).all()
+    except DBAPIError:
+        # The lock went with the connection, so the last batch may have landed on top of another writer's work.
+        index.set_version(owner.key, seen)
+        raise
+    for keys in batches(gone):
+        index.delete(keys)
+    index.set_version(owner.key, owner.version)
+
+
+def _points(connection: Connection, owner: Owner, seen: int) -> Iterator[list[Point]]:
+    passages, pictures = schema.passages.c, schema.pictures.c
+    leads = and_(pictures.key == passages.picture, passages.ordinal == 0)
+    rows = select(schema.passages, pictures.vectors, pictures.encoder, _LAST_SOURCE_TIME)
+    rows = rows.outerjoin(schema.pictures, leads)
+    newer = select(passages.key).where(passages.owner == owner.key, passages.version > seen)
+    for keys in batches(connection.scalars(newer).all(), _BATCH):
+        if points := [_point(row) for row in connection.execute(rows.where(passages.key.in_(keys)))]:
+            yield points
 
 
 def _point(row: Row[Any]) -> Point:

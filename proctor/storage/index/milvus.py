@@ -1,0 +1,160 @@
+"""The index on Milvus."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from pymilvus import CollectionSchema, DataType, MilvusClient
+from pymilvus.client.embedding_list import EmbeddingList
+
+from proctor.storage.index.milvus_collection import Collection, expression, row_of
+from proctor.storage.index.protocol import Point, Scope, Sparse, Writers
+from proctor.storage.index.servers import TIMEOUT_SECONDS, Layout, Matrices, endpoint, explained, requests_of
+from proctor.storage.records import Vector
+from proctor.storage.services import Address
+from proctor.visual.maxsim import max_sim
+
+_POOLED_WIDTH = 768
+_RESCORED = 200
+_MOST_ROWS = 4096  # in an embedding list
+_NO_WORDS = {2**31: 1.0}  # a sparse vector may not be empty, and no word has this number
+
+
+class MilvusIndex:
+    """A user's version is a row under the negative of their key, which no search can find.
+
+    A server keeps pictures' matrices as embedding lists, in one more collection for each width. Milvus Lite has no such
+    lists, so there the mean of each matrix finds candidates, and their matrices from the catalog rank them.
+    """
+
+    def __init__(self, address: Address, layout: Layout, matrices: Matrices) -> None:
+        self._address, self._layout, self._matrices = address, layout, matrices
+        self._lists: dict[int, Collection] = {}
+        token = ":".join(filter(None, (address.user, address.password)))
+        with explained(address):
+            self._client = MilvusClient(
+                endpoint(address), token=token, db_name=address.path.lstrip("/"), timeout=10, dedicated=True
+            )
+            self._is_lite = "lite" in self._client.get_server_version(timeout=TIMEOUT_SECONDS)
+            self._points = Collection(self._client, layout.collection, self._define_points)
+        self.writers: Writers = "one" if self._is_lite else "one per user"
+
+    def version(self, owner: int) -> int:
+        with explained(self._address):
+            return self._points.value("version", f"owner == {-owner}")
+
+    def set_version(self, owner: int, version: int) -> None:
+        marker = Point(-owner, {"owner": -owner}, np.ones(self._layout.width, dtype=np.float32), {}, None)
+        with explained(self._address):
+            self._points.upsert([self._row(marker) | {"version": version}])
+
+    def upsert(self, points: Sequence[Point]) -> None:
+        with explained(self._address):
+            for some in requests_of(points):
+                self._points.upsert([self._row(point) for point in some])
+                if not self._is_lite:
+                    self._upsert_lists(some)
+
+    def delete(self, keys: Sequence[int]) -> None:
+        with explained(self._address):
+            for collection in (*self._all_lists().values(), self._points):
+                collection.delete(keys)
+
+    def search_dense(self, query: Vector, scope: Scope, limit: int) -> list[int]:
+        with explained(self._address):
+            return self._points.search("dense", query.tolist(), expression(scope), limit)
+
+    def search_sparse(self, query: Sparse, scope: Scope, limit: int) -> list[int]:
+        with explained(self._address):
+            return self._points.search("sparse", dict(query), expression(scope), limit)
+
+    def search_visual(self, query: Vector, scope: Scope, limit: int) -> list[int]:
+        width = query.shape[1]
+        with explained(self._address):
+            if self._is_lite:
+                return self._rescored(query, scope)[:limit]
+            if width not in self._lists and width not in self._all_lists():
+                return []
+            return self._lists[width].search(
+                "rows[vector]", EmbeddingList(query), expression(scope), limit, "MAX_SIM_IP"
+            )
+
+    def count(self, owner: int) -> int:
+        with explained(self._address):
+            return self._points.value("count(*)", expression(Scope(owner)))
+
+    def clear(self) -> None:
+        """The collections stay, since other processes are using them. Those of earlier embedders go."""
+        with explained(self._address):
+            self._points.delete_where("key < 0")  # first, so that no version outlives its points
+            for collection in (*self._all_lists().values(), self._points):
+                collection.delete_where("key >= 0")
+            for name in self._layout.outdated(self._client.list_collections(timeout=TIMEOUT_SECONDS)):
+                self._client.drop_collection(name, timeout=TIMEOUT_SECONDS)
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _define_points(self, schema: CollectionSchema, indexes: Any) -> None:
+        schema.add_field("version", DataType.INT64)
+        schema.add_field("dense", DataType.FLOAT_VECTOR, dim=self._layout.width)
+        schema.add_field("sparse", DataType.SPARSE_FLOAT_VECTOR)
+        indexes.add_index("dense", "FLAT" if self._is_lite else "AUTOINDEX", metric_type="IP")
+        indexes.add_index("sparse", "SPARSE_INVERTED_INDEX", metric_type="IP")
+        if self._is_lite:
+            schema.add_field("width", DataType.INT64)
+            schema.add_field("pooled", DataType.FLOAT_VECTOR, dim=_POOLED_WIDTH, nullable=True)
+            indexes.add_index("pooled", "FLAT", metric_type="IP")
+
+    def _row(self, point: Point) -> dict[str, Any]:
+        row = row_of(point, dense=point.dense.tolist(), sparse=dict(point.sparse) or _NO_WORDS, version=0)
+        if self._is_lite:
+            row |= {"width": 0 if point.visual is None else point.visual.shape[1], "pooled": _pooled(point.visual)}
+        return row
+
+    def _rescored(self, query: Vector, scope: Scope) -> list[int]:
+        width = query.shape[1]
+        keys = self._points.search("pooled", _pooled(query), f"{expression(scope)} and width == {width}", _RESCORED)
+        held = {key: matrix for key, matrix in self._matrices(keys).items() if matrix.shape[1] == width}
+        scores = dict(zip(held, max_sim(query, list(held.values())).tolist(), strict=True))
+        return sorted(scores, key=scores.__getitem__, reverse=True)
+
+    def _upsert_lists(self, points: Sequence[Point]) -> None:
+        by_width: dict[int, list[dict[str, Any]]] = {}
+        for point in points:
+            if point.visual is not None:
+                rows = [{"vector": vector} for vector in point.visual.tolist()]
+                by_width.setdefault(point.visual.shape[1], []).append(row_of(point, rows=rows))
+        for width, rows in by_width.items():
+            for other in self._all_lists().keys() - {width}:  # another encoder may have made the picture's last vectors
+                self._lists[other].delete([row["key"] for row in rows])
+            self._lists_of(width).upsert(rows)
+
+    def _all_lists(self) -> dict[int, Collection]:
+        """Asked anew each time, since another process may have added a width."""
+        prefix, names = f"{self._layout.collection}_visual", self._client.list_collections(timeout=TIMEOUT_SECONDS)
+        widths = (int(name.removeprefix(prefix)) for name in names if name.startswith(prefix))
+        return {width: self._lists_of(width) for width in widths}
+
+    def _lists_of(self, width: int) -> Collection:
+        if width not in self._lists:
+            name = f"{self._layout.collection}_visual{width}"
+            self._lists[width] = Collection(self._client, name, partial(_define_lists, width))
+        return self._lists[width]
+
+
+def _define_lists(width: int, schema: CollectionSchema, indexes: Any) -> None:
+    row = MilvusClient.create_struct_field_schema()
+    row.add_field("vector", DataType.FLOAT_VECTOR, dim=width)
+    schema.add_field("rows", DataType.ARRAY, element_type=DataType.STRUCT, struct_schema=row, max_capacity=_MOST_ROWS)
+    indexes.add_index("rows[vector]", "HNSW", metric_type="MAX_SIM_IP")
+
+
+def _pooled(matrix: Vector | None) -> list[float] | None:
+    """The direction of a matrix's mean, padded or folded so that one field holds every width."""
+    if matrix is None:
+        return None
+    folded = np.bincount(np.arange(matrix.shape[1]) % _POOLED_WIDTH, matrix.mean(axis=0), _POOLED_WIDTH)
+    direction: list[float] = (folded / max(float(np.linalg.norm(folded)), 1e-9)).tolist()
+    return direction

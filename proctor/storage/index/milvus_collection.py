@@ -1,0 +1,84 @@
+"""A Milvus collection of points: the filter fields, with the user as partition key, and any vector fields."""
+
+import json
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from pymilvus import CollectionSchema, DataType, MilvusClient
+
+from proctor.storage.index.protocol import AnyOf, Point, Scope
+from proctor.storage.index.servers import TIMEOUT_SECONDS, create_once
+
+Define = Callable[[CollectionSchema, Any], None]
+"""Adds vector fields to a schema, and their indexes to the index parameters."""
+
+_CURRENT = {"consistency_level": "Strong", "timeout": TIMEOUT_SECONDS}  # a search must see the catch-up before it
+_NUMBERS = {
+    **dict.fromkeys(("session", "file", "first_day", "last_day"), DataType.INT64),
+    **dict.fromkeys(("time", "last_time"), DataType.DOUBLE),
+}
+_BLANK = {**dict.fromkeys(_NUMBERS, 0), "time": 0.0, "last_time": 0.0, "tags": [], "encoder": ""}
+
+
+class Collection:
+    def __init__(self, client: MilvusClient, name: str, define: Define) -> None:
+        """Creates it if need be. Each step can be repeated, since a process may die between two."""
+        self._client, self._name = client, name
+        schema, indexes = _filter_fields(), MilvusClient.prepare_index_params()
+        define(schema, indexes)
+        create_once(
+            lambda: client.has_collection(name, timeout=TIMEOUT_SECONDS),
+            lambda: client.create_collection(name, schema=schema, **_CURRENT),
+        )
+        create_once(
+            lambda: len(client.list_indexes(name)) >= len(indexes),
+            lambda: client.create_index(name, indexes, timeout=TIMEOUT_SECONDS),
+        )
+        client.load_collection(name, timeout=TIMEOUT_SECONDS)
+
+    def upsert(self, rows: list[dict[str, Any]]) -> None:
+        self._client.upsert(self._name, rows, timeout=TIMEOUT_SECONDS)
+
+    def delete(self, keys: Sequence[int]) -> None:
+        self._client.delete(self._name, ids=list(keys), timeout=TIMEOUT_SECONDS)
+
+    def delete_where(self, condition: str) -> None:
+        self._client.delete(self._name, filter=condition, timeout=TIMEOUT_SECONDS)
+
+    def value(self, field: str, condition: str) -> int:
+        """Of the first row that matches; 0 if none does."""
+        rows = self._client.query(self._name, condition, [field], **_CURRENT)
+        return int(rows[0][field]) if rows else 0
+
+    def search(self, field: str, query: Any, condition: str, limit: int, metric: str = "IP") -> list[int]:
+        options = {"anns_field": field, "search_params": {"metric_type": metric}, **_CURRENT}
+        [hits] = self._client.search(self._name, [query], condition, limit, **options)
+        return [int(hit["key"]) for hit in hits]
+
+
+def row_of(point: Point, **vectors: Any) -> dict[str, Any]:
+    return {**_BLANK, **point.fields, "key": point.key, **vectors}
+
+
+def expression(scope: Scope) -> str:
+    clauses = []
+    for condition in scope.conditions():
+        if isinstance(condition, AnyOf):
+            values = json.dumps(list(condition.values), ensure_ascii=False)  # Milvus quotes strings as JSON does
+            is_list = condition.field == "tags"
+            clauses.append(f"array_contains_any(tags, {values})" if is_list else f"{condition.field} in {values}")
+        else:
+            bounds = (">=", condition.low), ("<=", condition.high)
+            clauses += [f"{condition.field} {sign} {bound}" for sign, bound in bounds if bound is not None]
+    return " and ".join(clauses)
+
+
+def _filter_fields() -> CollectionSchema:
+    schema = MilvusClient.create_schema()
+    schema.add_field("key", DataType.INT64, is_primary=True)
+    schema.add_field("owner", DataType.INT64, is_partition_key=True)
+    for name, kind in _NUMBERS.items():
+        schema.add_field(name, kind)
+    schema.add_field("tags", DataType.ARRAY, element_type=DataType.VARCHAR, max_capacity=32, max_length=64)
+    schema.add_field("encoder", DataType.VARCHAR, max_length=4096)
+    return schema
