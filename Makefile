@@ -4,13 +4,17 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test lint
+.PHONY: demo test test-services lint
 
 demo: $(VENV)/.installed
 	$(BIN)/proctor demo
 
 test: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest $(ARGS)
+
+# Needs PostgreSQL's programs. The tests start it, moto and Milvus Lite on loopback, and stop them.
+test-services: $(VENV)/.installed-services
+	PROCTOR_TEST_SERVICES=1 $(BIN)/python -m pytest tests/backends -m services $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -25,6 +29,10 @@ $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/pip
 $(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) -e '.[dev]'
 	@touch $@ $(VENV)/.installed
+
+$(VENV)/.installed-services: $(VENV)/.installed-dev
+	$(INSTALL) -e '.[dev,dev-services]'
+	@touch $@
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { \

@@ -1,15 +1,20 @@
 """Memories on real stores, with fake models that load no torch."""
 
+import os
 from contextlib import ExitStack
 
 import pytest
 
 from proctor import Memory
+from proctor.storage.services import VARIABLES
 from proctor.visual.encoders import Encoders
 from tests.fakes import LOCAL_CAPTIONER, ColourEncoder, SampleOcr, ScriptedChat, WordEmbeddings, caption_by_colour
 from tests.servers import openai_server
 
 __all__ = ["openai_server"]
+
+for variable in VARIABLES.values():  # no test may reach the servers of a real memory
+    os.environ.pop(variable, None)
 
 
 @pytest.fixture

@@ -299,3 +299,8 @@ class Memory:
 def parts_of(memory: Memory) -> Parts:
     """For Proctor's own integrations and benchmarks; not a public interface."""
     return memory._parts
+
+
+def worker_of(memory: Memory) -> Worker:
+    """As `parts_of`."""
+    return memory._worker

@@ -50,11 +50,18 @@ class Worker:
             if not self.step(hurry=True):
                 time.sleep(0.05)
 
+    def serve(self) -> None:
+        """Run jobs in the caller's thread as they fall due, until stopped or interrupted."""
+        self._work(is_done=lambda: False)
+
     def step(self, *, hurry: bool = False) -> bool:
         """Run one batch, unless another thread is running one or none is due. Returns whether it did."""
         if not self._busy.acquire(blocking=False):
             return False
         try:
+            if self._holds_jobs:  # the catalog failed under the last batch, and renewing would keep it from everyone
+                self._queue.release(self._name)
+                self._holds_jobs = False
             if jobs := self._queue.claim(self._name, hurry=hurry):
                 self._holds_jobs = True
                 with self._leased():
@@ -111,20 +118,25 @@ class Worker:
             done.set()
 
     def _background(self) -> None:
+        if not self._work(is_done=lambda: not self._queue.waiting() and self._retire()):
+            self._woken = False
+            self._retire()
+
+    def _work(self, is_done: Callable[[], bool]) -> bool:
+        """Returns whether it ended because it was done, and not because it was stopped."""
         while not self._stopping.is_set():
             try:
                 self._woken = False
                 if self.step():
                     continue
-                if not self._queue.waiting() and self._retire():
-                    return
+                if is_done():
+                    return True
             except Exception as error:  # noqa: BLE001 - nobody is waiting to be told, and the jobs stay queued
                 if not self._stopping.is_set():
                     logger.warning("Background indexing is paused and will resume. %s", error)
                     self._stopping.wait(LEASE_SECONDS / 4)
             self._stopping.wait(_POLL_SECONDS)
-        self._woken = False
-        self._retire()
+        return False
 
     def _retire(self) -> bool:
         with self._starting:

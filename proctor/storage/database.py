@@ -44,6 +44,7 @@ _SERVER_CURES = {
     "password": "Check the user and password in its URL.",
     "does not exist": "Create it, or correct the URL.",
     "permission denied": "Let this user create and change tables in the database.",
+    "deadlock": "Nothing was half-written. Try again.",
     "no space": "Free some of the server's disk and try again; nothing was half-written.",
 }
 # Without these, a call to a host that has vanished waits for many minutes.

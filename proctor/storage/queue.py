@@ -148,7 +148,8 @@ class Queue:
         """Note a failure. Returns whether the job is now set aside."""
         failed = job.attempts >= MOST_ATTEMPTS
         due = time.time() + 0.25 * 3 ** (job.attempts - 1)
-        self._update(schema.jobs.c.key == job.key, **_FREE, error=error, failed=failed, due=due)
+        storable = error.replace("\0", "?").encode(errors="replace").decode()
+        self._update(schema.jobs.c.key == job.key, **_FREE, error=storable, failed=failed, due=due)
         return failed
 
     def retry_failed(self) -> None:

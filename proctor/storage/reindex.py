@@ -60,6 +60,8 @@ def _swap_vectors(store: Store, identity: dict[str, Any], embed: Embed, progress
         with store.database.read() as connection:
             keys = _stage(connection, embed, staged, set(), progress)
         with store.database.write() as connection:
+            if not store.database.embedded:  # every write to a memory begins there, so none can add an old vector
+                connection.exec_driver_sql(f"LOCK TABLE {schema.owners.name} IN EXCLUSIVE MODE")
             keys += _stage(connection, embed, staged, set(keys), None)  # whatever was added meanwhile
             staged.seek(0)
             swap = update(schema.passages).where(_passages.key == bindparam("passage")).values(vector=bindparam("new"))

@@ -56,6 +56,8 @@ class Turns:
             old = connection.execute(_BY_ID, {"owner": change.owner, "id": turn.id}).first()
             if old is not None:
                 position = old.position if old.session == session else position
+                held = connection.scalars(select(schema.files.c.digest).where(schema.files.c.turn == old.key))
+                _mark_blobs(connection, [*held, *(file.digest for file in turn.files)], True)  # locked in one order
                 self._remove(change, [old.key], keep_session=session)
             self._insert(change, turn, session, position)
         if old is not None:

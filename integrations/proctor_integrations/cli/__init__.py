@@ -23,6 +23,7 @@ from proctor_integrations.cli import (
     reindex,
     show,
     train,
+    worker,
 )
 from proctor_integrations.cli.errors import reporting
 
@@ -36,6 +37,7 @@ app.command()(forget.forget)
 app.command()(costs.costs)
 app.command()(dashboard.dashboard)
 app.command()(jobs.jobs)
+app.command()(worker.worker)
 app.command()(reindex.reindex)
 app.command()(train.train)
 app.command()(mcp.mcp)

@@ -11,8 +11,15 @@ from proctor_integrations.cli import (
     bench_speed,
     bench_suites,
 )
+from proctor_integrations.cli.opening import without_services
 
 app = typer.Typer(help="Measure Proctor, the baselines or your own memory, offline.", no_args_is_help=True)
+
+
+@app.callback()
+def _bench(context: typer.Context) -> None:
+    context.with_resource(without_services())
+
 
 for suite, summary in bench_suites.SUITES.items():
     app.command(suite, help=summary)(bench_suites.run_suite)

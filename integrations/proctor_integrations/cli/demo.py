@@ -12,7 +12,7 @@ from proctor_integrations.cli import options, output
 from proctor_integrations.cli.errors import FAILURE
 from proctor_integrations.cli.jobs import report_failures, run_queue
 from proctor_integrations.cli.json_output import print_json
-from proctor_integrations.cli.opening import open_memory
+from proctor_integrations.cli.opening import open_memory, without_services
 from proctor_integrations.cli.results import print_answer, tier
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def demo(
     from proctor_integrations.demo import sample, tour
 
     output.note(f"Remembering a dialogue, a picture, a chart and a PDF in {path}. The first run downloads the models.")
-    with open_memory(path, embedder, create=True, reader=reader, price_as=price_as) as memory:
+    with without_services(), open_memory(path, embedder, create=True, reader=reader, price_as=price_as) as memory:
         sample.remember(memory, path.expanduser() / "samples")
         if failed := run_queue(memory, sample.USER, retry=True):
             report_failures(failed)

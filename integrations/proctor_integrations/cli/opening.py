@@ -68,6 +68,7 @@ def open_memory(
     embeds: bool = True,
     reader: str | None = None,
     vision: str | None = None,
+    summarizer: str | None = None,
     manager: str | None = None,
     price_as: str | None = None,
 ) -> Iterator["Memory"]:
@@ -84,7 +85,14 @@ def open_memory(
     from proctor_graphs.memory import Memory
 
     memory = Memory(
-        path, embedder=embedder, reader=reader, vision=vision, manager=manager, price_as=price_as, background=False
+        path,
+        embedder=embedder,
+        reader=reader,
+        vision=vision,
+        summarizer=summarizer,
+        manager=manager,
+        price_as=price_as,
+        background=False,
     )
     try:
         yield memory

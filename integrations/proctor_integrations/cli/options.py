@@ -83,6 +83,10 @@ Vision = Annotated[
     str | None,
     typer.Option("--vision", metavar="MODEL", help="The provider:model that describes pictures. The default is local."),
 ]
+Summarizer = Annotated[
+    str | None,
+    typer.Option("--summarizer", metavar="MODEL", help="The provider:model that summarises. The default extracts."),
+]
 Manager = Annotated[
     str | None,
     typer.Option("--manager", metavar="MODEL", help="The provider:model that files what was said in six stores."),
