@@ -10,7 +10,7 @@ from sqlalchemy import Connection, delete, insert, select, update
 
 from proctor.costs.facets import day_of, latency_bin
 from proctor.costs.money import dollars, picos
-from proctor.costs.rollups import add_entry, revising, revising_user
+from proctor.costs.rollups import add_entry, anonymising, revising
 from proctor.costs.spending import add_spending, drop_past_months
 from proctor.costs.usage import Call, Usage
 from proctor.errors import InputError
@@ -136,7 +136,7 @@ class Ledger:
             connection.execute(update(details).where(asked).values(question=None))
             drop_past_months(connection)
             if identity:
-                with revising_user(connection, user):
+                with anonymising(connection, user):
                     naming_them = entry_tags.c.entry.in_(theirs) & (entry_tags.c.value == user)
                     connection.execute(delete(entry_tags).where(naming_them))
                     connection.execute(update(entries).where(entries.c.user == user).values(user=None))

@@ -1,6 +1,6 @@
 """Daily sums for everyone, for each user and for each tag, kept in the ledger's own transactions."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from sqlalchemy import (
@@ -17,16 +17,16 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects import postgresql, sqlite
 
-from proctor.costs.facets import FACETS, word
+from proctor.costs.facets import FACETS, TAG, USER, Facet, word
 from proctor.storage.database import batches
 from proctor.storage.ledger_schema import MEASURES, entries, entry_tags, rollups
 
 _AT_ONCE = 1_000  # entries; a statement names them once for each facet and scope
 
 
-def _adding(which: ColumnElement[bool]) -> Mapping[str, Executable]:
+def _adding(which: ColumnElement[bool], facets: Sequence[Facet] = FACETS) -> Mapping[str, Executable]:
     """For each dialect, the statement that adds the chosen entries to their sums, times the parameter `sign`."""
-    facts = union_all(*(facet.facts(which) for facet in FACETS)).subquery()
+    facts = union_all(*(facet.facts(which) for facet in facets)).subquery()
     scopes = union_all(
         select(entries.c.key, word("").label("name"), word("").label("value")).where(which),
         select(entries.c.key, word(""), entries.c.user).where(which, entries.c.user.is_not(None)),
@@ -65,17 +65,21 @@ def revising(connection: Connection, *keys: int) -> Iterator[None]:
 
 
 @contextmanager
-def revising_user(connection: Connection, user: str) -> Iterator[None]:
-    """As `revising`, for all of a user's entries. The sums that it empties go, and the names in them."""
+def anonymising(connection: Connection, user: str) -> Iterator[None]:
+    """As `revising`, for a block that takes a user's name off their entries and tags. Their own sums go."""
     theirs = select(entries.c.key).where(entries.c.user == user).order_by(entries.c.key).with_for_update()
     keys = connection.scalars(theirs).all()
-    adding = _adding(entries.c.key.in_(bindparam("keys", expanding=True)))[connection.dialect.name]
+    naming_them = select(entry_tags).join(entries).where(entries.c.user == user, entry_tags.c.value == user)
+    changed = FACETS if connection.execute(naming_them.limit(1)).first() else (USER, TAG)
+    adding = _adding(entries.c.key.in_(bindparam("keys", expanding=True)), changed)[connection.dialect.name]
     for some in batches(keys, _AT_ONCE):
         connection.execute(adding, {"keys": some, "sign": -1})
     yield
     for some in batches(keys, _AT_ONCE):
         connection.execute(adding, {"keys": some, "sign": 1})
-    connection.execute(delete(rollups).where(rollups.c.rows == 0))
+    connection.execute(
+        delete(rollups).where((rollups.c.rows == 0) | ((rollups.c.name == "") & (rollups.c.value == user)))
+    )
 
 
 def rebuild_rollups(connection: Connection) -> None:

@@ -1,7 +1,7 @@
 """Sums over a part of the ledger, done in SQL: from the rollups where they reach, else from the entries."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -48,7 +48,7 @@ class Sums:
         tokens = facts.c.text_tokens + facts.c.image_tokens + facts.c.output_tokens
         size = func.sum(tokens if ranked_by == "tokens" else facts.c[ranked_by])
         query = _summed(facts, facts.c.label).order_by(size.desc(), facts.c.label).limit(most)
-        return {label: _measures(amounts) for label, *amounts in self.connection.execute(query)}
+        return {row.label: _measures(row) for row in self.connection.execute(query)}
 
     def over_time(self, facet: Facet, step: int) -> list[tuple[int, str, Measures]]:
         """The start of each period of `step` seconds, with a label and its sums. Under a day, entries are read."""
@@ -59,7 +59,7 @@ class Sums:
             days = union_all(*self._facts(facet)).subquery()
             facts = select(days, (days.c.day // (step // DAY)).label("period")).subquery()
         rows = self.connection.execute(_summed(facts, facts.c.period, facts.c.label))
-        return [(period * step, label, _measures(amounts)) for period, label, *amounts in rows]
+        return [(row.period * step, row.label, _measures(row)) for row in rows]
 
     def all_entries(self) -> list[ColumnElement[bool]]:
         return self.selection.conditions(by_tag_index=self.selection.user is None)
@@ -106,5 +106,5 @@ def _summed(facts: Any, *groups: ColumnElement[Any]) -> Select[Any]:
     return select(*groups, *sums).group_by(*groups).having(func.sum(facts.c.rows) > 0)
 
 
-def _measures(amounts: list[Any]) -> Measures:
-    return dict(zip(MEASURES, map(int, amounts), strict=True))
+def _measures(row: Sequence[Any]) -> Measures:
+    return dict(zip(MEASURES, map(int, row[-len(MEASURES) :]), strict=True))

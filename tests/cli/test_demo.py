@@ -8,7 +8,9 @@ from proctor_integrations.demo.tour import TEXT_QUESTIONS, VISUAL_QUESTIONS
 def test_a_second_run_adds_nothing(proctor, vision, monkeypatch, folder):
     monkeypatch.setenv("PROCTOR_PATH", str(folder))
     show = "show", "--path", "proctor-demo", "--user", "demo", "--json"
-    assert "Saving: " in proctor("demo", "--reader", "scripted").out
+    printed = proctor("demo", "--reader", "scripted").out
+    assert "Saving: " in printed
+    assert printed.endswith("proctor dashboard --path proctor-demo\n")
     stored, captions = proctor(*show).json, len(vision.calls)
     assert proctor("demo", "--reader", "scripted").code == 0
     assert (proctor(*show).json, len(vision.calls)) == (stored, captions)

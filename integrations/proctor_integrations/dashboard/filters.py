@@ -47,7 +47,7 @@ class Filters:
 
     def query(self, **changes: Any) -> str:
         """The query string for these filters with some changed, back on the first page unless that is one."""
-        changed = replace(self, **{"page": None, **changes})
+        changed = replace(replace(self, page=None), **changes)
         return "?" + urlencode({name: value for name, value in vars(changed).items() if value}, doseq=True)
 
     def tagged(self, tag: str) -> str:

@@ -41,7 +41,7 @@ _templates = Environment(
 )
 _templates.globals |= {"style": _STYLE, "script": _SCRIPT, "content_policy": CONTENT_POLICY, "forgotten": FORGOTTEN}
 _templates.globals |= {"reasons": wording.REASONS, "longest_list": LONGEST_LIST}
-for _form in (wording.dollars, wording.number, wording.compact, wording.duration, wording.percent):
+for _form in (wording.dollars, wording.number, wording.compact, wording.duration, wording.percent, wording.shortened):
     _templates.filters[_form.__name__] = _form
 
 

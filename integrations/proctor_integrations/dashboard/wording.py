@@ -1,4 +1,4 @@
-"""How the pages write figures and reasons. A tilde marks an estimate."""
+"""How the pages write figures and reasons. An estimate gets ≈, since a small tilde reads as a minus."""
 
 from decimal import Decimal
 
@@ -33,23 +33,29 @@ def dollars(usd: Decimal | float | None, estimated: bool = False) -> str:
         return "unknown"
     if not usd:
         return "$0"
-    places = 2 if abs(usd) >= 1 else 2 - Decimal(usd).adjusted()
-    return f"{'~' * estimated}{'−' * (usd < 0)}${abs(usd):,.{places}f}"
+    size = abs(Decimal(usd))
+    places = 2 if size >= 1 else 2 - size.adjusted()
+    return f"{'≈' * estimated}{'−' * (usd < 0)}${size:,.{places}f}"
 
 
 def number(count: float, estimated: bool = False) -> str:
-    return f"{'~' * estimated}{count:,.0f}"
+    return f"{'≈' * estimated}{count:,.0f}"
 
 
 def compact(count: float, estimated: bool = False) -> str:
     for size, suffix in ((1e9, "B"), (1e6, "M")):
         if abs(count) >= size:
-            return f"{'~' * estimated}{count / size:,.1f}{suffix}"
+            return f"{'≈' * estimated}{count / size:,.1f}{suffix}"
     return number(count, estimated)
 
 
 def duration(milliseconds: float) -> str:
     return f"{milliseconds / 1000:,.1f} s" if milliseconds >= 1000 else f"{milliseconds:.0f} ms"
+
+
+def shortened(name: str, most: int = 28) -> str:
+    """Cut in the middle, because names often differ only at the end."""
+    return name if len(name) <= most else f"{name[: most // 2]}…{name[1 - most // 2 :]}"
 
 
 def percent(share: float) -> str:

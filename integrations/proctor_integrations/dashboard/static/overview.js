@@ -7,7 +7,8 @@
   const percent = (share, places = 1) => `${(share * 100).toFixed(places)}%`;
   const whole = (count) => Math.round(count).toLocaleString("en");
   const dollars = (usd) => {
-    const digits = usd >= 1 ? { minimumFractionDigits: 2, maximumFractionDigits: 2 } : { maximumSignificantDigits: 3 };
+    const places = usd >= 1 || usd <= 0 ? 2 : 2 - Math.floor(Math.log10(usd));
+    const digits = { minimumFractionDigits: 2, maximumFractionDigits: places };
     return `$${usd.toLocaleString("en", digits)}`;
   };
 
@@ -47,7 +48,7 @@
     draw("spend", "bar", labels, spend, dollars);
     const tokens = [series("Text", "text", of("text_tokens")), series("Image", "visual", of("image_tokens"))];
     draw("tokens", "bar", labels, tokens, whole);
-    const line = { borderWidth: 2, pointRadius: 1.5, spanGaps: true };
+    const line = { borderWidth: 2, pointRadius: 2 };
     draw("rate", "line", labels, [series("Escalated", "visual", of("escalation_rate"), line)], percent);
   }
 
@@ -68,10 +69,10 @@
     byId("threshold-value").textContent = threshold;
     byId("new-rate").textContent = percent(rates[step]);
     byId("rate-change").textContent = `${percent(logged.rate)} as logged`;
-    byId("new-spend").textContent = usd ? `~${dollars(usd[step])}` : "unknown";
+    byId("new-spend").textContent = usd ? `≈${dollars(usd[step])}` : "unknown";
     byId("spend-change").textContent = spendChange(usd?.[step]);
     const policy = `policy=Policy(threshold=${threshold})`;
-    byId("policy").textContent = `Memory(${policy}${model ? `, price_as=${JSON.stringify(model)}` : ""})`;
+    byId("policy").textContent = model ? `${policy}, price_as=${JSON.stringify(model)}` : policy;
     byId("copy").textContent = "Copy";
 
     const chosen = series("Chosen", "text", rates.map((rate, at) => (at === step ? rate : null)), { pointRadius: 6, clip: false });

@@ -1,0 +1,46 @@
+from contextlib import closing
+
+import pytest
+from starlette.testclient import TestClient
+
+from proctor import File
+from proctor_graphs.memory import parts_of
+from proctor_integrations.dashboard.access import Access
+from proctor_integrations.dashboard.server import build_app
+from proctor_integrations.dashboard.traces import Traces
+from tests.samples import photo
+
+
+@pytest.fixture
+def asked(memory):
+    """Three questions: Ana's about her dog and her toy, of which the second escalates, and Ben's."""
+    memory.add("My dog is called Biscuit and he is a beagle.", user="ana", id="dog")
+    memory.add(
+        files=[File(photo("red"), name="toy.png", caption="A squeaky toy")], user="ana", session="toys", id="toy"
+    )
+    memory.add("My sister lives in Lisbon.", user="ben")
+    memory.flush()
+    found = {
+        "dog": memory.recall("What is my dog called?", user="ana", tags={"feature": "chat"}),
+        "toy": memory.recall("What colour is the toy in the photo?", user="ana", tags={"feature": "photos"}),
+        "sister": memory.recall("Where does my sister live?", user="ben"),
+    }
+    assert [name for name, recall in found.items() if recall.escalated] == ["toy"]
+    return found
+
+
+@pytest.fixture
+def store(memory):
+    return parts_of(memory).store
+
+
+@pytest.fixture
+def connect(store):
+    """Takes `Access`'s arguments, and gives a client that calls the app in this process."""
+    with closing(Traces(store)) as traces:
+        yield lambda *access: TestClient(build_app(store, traces, Access(*access)), base_url="http://localhost:8765")
+
+
+@pytest.fixture
+def client(connect):
+    return connect()
