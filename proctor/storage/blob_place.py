@@ -4,7 +4,7 @@ from pathlib import Path
 
 from sqlalchemy import exists, select
 
-from proctor.errors import InputError, StoreError
+from proctor.errors import StoreError
 from proctor.storage import schema
 from proctor.storage.blobs import Blobs
 from proctor.storage.database import Database
@@ -12,14 +12,6 @@ from proctor.storage.format import read_setting, write_setting
 from proctor.storage.services import VARIABLES, Address
 
 _PLACE = "blobs_place"
-
-
-def refuse_local_blobs(database: Database, address: Address | None) -> None:
-    if address is None and not database.embedded:
-        raise InputError(
-            f"The catalog at {database.place} is shared, but files would stay on this host, where no other could read "
-            f"them. Set blobs= or {VARIABLES['blobs']} to s3://BUCKET/PREFIX, or to a file:///FOLDER that all mount."
-        )
 
 
 def open_blobs(database: Database, address: Address | None, folder: Path) -> Blobs:

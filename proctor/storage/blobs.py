@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.request import url2pathname
 
-import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
 from proctor.errors import StoreError
@@ -31,7 +30,8 @@ class Blobs:
             self._files, self._root = LocalFileSystem(), Path(url2pathname(location.path), store).as_posix()
         else:
             with from_extra("s3", "Keeping files on S3"):
-                self._files = fsspec.filesystem("s3", use_listings_cache=False, skip_instance_cache=True)
+                from s3fs import S3FileSystem
+            self._files = S3FileSystem(use_listings_cache=False, skip_instance_cache=True)
             self._root = f"{location}/{store}"
 
     @property

@@ -9,9 +9,9 @@ from typing import Any
 
 from sqlalchemy import URL, delete, select
 
-from proctor.errors import ProctorError, StoreError
+from proctor.errors import InputError, ProctorError, StoreError
 from proctor.storage import schema
-from proctor.storage.blob_place import open_blobs, refuse_local_blobs
+from proctor.storage.blob_place import open_blobs
 from proctor.storage.database import Database
 from proctor.storage.entries import Entries
 from proctor.storage.filing import Filing
@@ -54,11 +54,16 @@ class Store:
         self._connect_index = self._index_at and connector(self._index_at)
         if catalog is None:
             _make_folder(self.folder)
+        elif blobs is None:
+            raise InputError(
+                f"The catalog at {Address.of('catalog', catalog)} is shared, but files would stay on this host, where "
+                f"no other could read them. Set blobs= or {VARIABLES['blobs']} to s3://BUCKET/PREFIX, or to a "
+                "file:///FOLDER that every host mounts."
+            )
         self.database = Database(
-            URL.create("sqlite", database=str(self.folder / CATALOG_FILE)) if catalog is None else str(catalog)
+            URL.create("sqlite", database=str(self.folder / CATALOG_FILE)) if catalog is None else catalog
         )
         try:
-            refuse_local_blobs(self.database, blobs_at)
             prepare(self.database)
             self.blobs = open_blobs(self.database, blobs_at, self.folder / "blobs")
         except ProctorError:

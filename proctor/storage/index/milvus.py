@@ -45,15 +45,17 @@ class MilvusIndex:
             return self._points.value("version", f"owner == {-owner}")
 
     def set_version(self, owner: int, version: int) -> None:
-        marker = Point(-owner, {"owner": -owner}, np.ones(self._layout.width, dtype=np.float32), {}, None)
         with explained(self._address):
-            self._points.upsert([self._row(marker) | {"version": version}])
+            self._points.upsert([self._marker(-owner, version)])
 
     def upsert(self, points: Sequence[Point]) -> None:
         with explained(self._address):
             for some in requests_of(points):
-                self._points.upsert([self._row(point) for point in some])
-                if not self._is_lite:
+                rows = [self._row(point) for point in some]
+                if self._is_lite:  # which refuses a request whose pooled vectors are all null
+                    self._points.upsert([*rows, self._marker(0, 0)])
+                else:
+                    self._points.upsert(rows)
                     self._upsert_lists(some)
 
     def delete(self, keys: Sequence[int]) -> None:
@@ -106,6 +108,10 @@ class MilvusIndex:
             schema.add_field("width", DataType.INT64)
             schema.add_field("pooled", DataType.FLOAT_VECTOR, dim=_POOLED_WIDTH, nullable=True)
             indexes.add_index("pooled", "FLAT", metric_type="IP")
+
+    def _marker(self, key: int, version: int) -> dict[str, Any]:
+        ones = np.ones((1, self._layout.width), dtype=np.float32)
+        return self._row(Point(key, {"owner": key}, ones[0], {}, ones)) | {"version": version}
 
     def _row(self, point: Point) -> dict[str, Any]:
         row = row_of(point, dense=point.dense.tolist(), sparse=dict(point.sparse) or _NO_WORDS, version=0)
