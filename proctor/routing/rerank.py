@@ -93,6 +93,8 @@ def _named_speakers(question: str, passages: Sequence[Passage]) -> set[str | Non
 
 
 def _on_named_day(passage: Passage, mentions: Mentions) -> bool:
+    if not mentions.days:
+        return False
     said = passage.at.toordinal()
     return any(
         first <= said <= last or (passage.days[0] <= last and first <= passage.days[1]) for first, last in mentions.days

@@ -56,7 +56,7 @@ def retrieve(query: Query, mentions: Mentions, tags: tuple[str, ...], owner: Own
     hits = [hit for hit in store.passages.by_key(owner.key, list(set(keys))) if hit.kind != "note"]
     seeds = [hits[place] for place in np.argsort(-own_scores(query, hits), kind="stable")[:_SEEDS]]
     pages = _named_pages(mentions, seeds, owner, store)
-    more = store.passages.around(owner.key, seeds, REACH) + store.passages.of_pictures(owner.key, pages)
+    more = store.passages.around(owner.key, seeds, REACH, set(keys)) + store.passages.of_pictures(owner.key, pages)
     pool = {passage.key: passage for passage in (*hits, *more) if admits(scope, passage)}
     return Pool([pool[key] for key in sorted(pool)], frozenset(pages))
 

@@ -94,8 +94,10 @@ def _likeness_to_best(scores: Scores, vectors: Vector) -> Scores:
 
 
 def _features(query: Query, passages: Sequence[Passage]) -> tuple[Vector, Scores, Scores]:
-    lengths = np.array([passage.terms[:, 1].sum() for passage in passages], dtype=np.float64)
-    return np.stack([passage.vector for passage in passages]), query.matches(passages), lengths
+    rows = np.repeat(np.arange(len(passages)), [len(passage.terms) for passage in passages])
+    counts = np.concatenate([passage.terms for passage in passages])[:, 1]
+    lengths = np.bincount(rows, counts, minlength=len(passages)).astype(np.float64)
+    return np.array([passage.vector for passage in passages]), query.matches(passages), lengths
 
 
 def _hybrid(query: Query, vectors: Vector, counts: Scores, lengths: Scores, typical_length: float) -> Scores:

@@ -1,7 +1,6 @@
 """The budget is small, so each next passage should add something: another turn or page, or more of the question."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -23,21 +22,23 @@ def vary(ranked: Sequence[Ranked], query: Query) -> list[Ranked]:
         return list(ranked)
     passages = [item.passage for item in items]
     scores, named = np.array([max(item.score, 1e-3) for item in items]), np.array([item.named for item in items])
-    units, contained = number_units(passages), _containment(items)
-    matched = (query.matches(passages) > 0) * query.rarities
-    shares = matched / matched.sum(axis=1, keepdims=True).clip(min=1e-6)
-    siblings, repeated, unsaid = np.zeros(len(items)), np.zeros(len(items)), np.ones(shares.shape[1])
-    order, picks = [0], [items[0]]
-    while len(picks) < min(_PICKS, len(items)):
-        siblings += units == units[order[-1]]
-        repeated = np.maximum(repeated, 2 * contained[:, order[-1]] - 1)  # sharing half one's words is no repetition
-        unsaid[matched[order[-1]] > 0] /= 2
-        worth = scores * _PER_SIBLING**siblings * (1 - _REPEAT_DISCOUNT * repeated)
-        worth *= 1 - _COVERED_DISCOUNT * (shares @ (1 - unsaid))
-        standing = worth + worth.max() * (named & (siblings < _LEADING_PASSAGES))
-        standing[order] = -np.inf
-        order.append(best := int(np.argmax(standing)))
-        picks.append(replace(items[best], score=min(float(worth[best]), picks[-1].score)))
+    units = number_units(passages)
+    is_sibling, matched = units == units[:, np.newaxis], query.matches(passages) > 0
+    # Sharing half of one's words is no repetition.
+    unrepeated_after = 1 - _REPEAT_DISCOUNT * (2 * _containment(items).T - 1).clip(min=0)
+    weighted = matched * query.rarities
+    discounts = _COVERED_DISCOUNT * weighted / weighted.sum(axis=1, keepdims=True).clip(min=1e-6)
+    siblings, unrepeated, said = np.zeros(len(items)), np.ones(len(items)), np.zeros(matched.shape[1])
+    order, picks, best = [0], [items[0]], 0
+    for _ in range(min(_PICKS, len(items)) - 1):
+        scores[best], named[best] = -1.0, False
+        siblings += is_sibling[best]
+        np.minimum(unrepeated, unrepeated_after[best], out=unrepeated)
+        said += matched[best] * (1 - said) / 2
+        worth = scores * _PER_SIBLING**siblings * unrepeated * (1 - discounts @ said)
+        leading = named & (siblings < _LEADING_PASSAGES)
+        order.append(best := int((worth * leading if leading.any() else worth).argmax()))
+        picks.append(Ranked(passages[best], min(float(worth[best]), picks[-1].score), items[best].named))
     taken = set(order)
     rest = (item for place, item in enumerate(ranked) if place not in taken)
     return picks + [Ranked(item.passage, min(item.score, picks[-1].score), item.named) for item in rest]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, and_, or_, select
+from sqlalchemy import ColumnElement, bindparam, case, select
 
 from proctor.ingest.names import NameMention
 from proctor.storage import schema
@@ -22,7 +22,6 @@ _COLUMNS = (
     *(_passages.session, _passages.turn, _turns.id.label("turn_id"), _turns.position, _passages.file, _files.name),
     *(_passages.picture, _pictures.page, _pictures.fidelity, _pictures.width, _pictures.height),
 )
-_NAMES = [str(column.name) for column in _COLUMNS]
 _ROWS = (
     select(*_COLUMNS)
     .select_from(schema.passages)
@@ -30,6 +29,20 @@ _ROWS = (
     .outerjoin(schema.files, _files.key == _passages.file)
     .outerjoin(schema.pictures, _pictures.key == _passages.picture)
 )
+# Every question runs the statements below, and building one costs more than running it.
+_seed, _seed_turn = schema.passages.alias("seed"), schema.turns.alias("seed_turn")
+_reach = case((_seed.c.kind == "dialogue", bindparam("reach", type_=_turns.position.type)), else_=0)
+_beside = _turns.position.between(_seed_turn.c.position - _reach, _seed_turn.c.position + _reach)
+_NEARBY_TURNS = (
+    select(_turns.key)
+    .select_from(_seed.join(_seed_turn).join(schema.turns, (_turns.session == _seed_turn.c.session) & _beside))
+    .where(_seed.c.key.in_(bindparam("seeds", expanding=True)))
+    .correlate(None)
+)
+_SPOKEN_NEARBY = select(_passages.key).where(
+    _passages.turn.in_(_NEARBY_TURNS), _passages.kind.in_(["dialogue", "image", "chart"]), _passages.ordinal < _SIBLINGS
+)
+_BY_KEY = _ROWS.where(_passages.owner + 0 == bindparam("owner"), _passages.key.in_(bindparam("keys", expanding=True)))
 
 
 @dataclass(frozen=True)
@@ -74,7 +87,10 @@ class Passages:
 
     def by_key(self, owner: int, keys: Sequence[int]) -> list[Passage]:
         """An entry's text comes with its dates of validity, which depend on what else is on file."""
-        found = self._select(owner, _passages.key.in_(keys)) if keys else []
+        if not keys:
+            return []
+        with self._database.read() as connection:
+            found = [_passage(row) for row in connection.execute(_BY_KEY, {"owner": owner, "keys": keys}).all()]
         if entries := {passage.key: passage for passage in found if ENTRY in passage.tags}:
             for entry in Entries(self._database).with_lineages(owner, entries):
                 if entry.key in entries:
@@ -88,21 +104,15 @@ class Passages:
         spoken = _passages.kind == "dialogue", _passages.ordinal < _SIBLINGS
         return [row for some in batches(list(turns)) for row in self._select(owner, _passages.turn.in_(some), *spoken)]
 
-    def around(self, owner: int, seeds: Sequence[Passage], reach: int) -> list[Passage]:
-        """The rest of each seed's page or turn, the turn's pictures, and the turns within `reach` of it."""
-        spots: dict[int, set[int]] = {}
-        for seed in seeds:
-            if seed.position is not None:
-                near = reach if seed.kind == "dialogue" else 0
-                spots.setdefault(seed.session, set()).update(range(seed.position - near, seed.position + near + 1))
-        if not spots:
-            return []
-        nearby = or_(*(and_(_turns.session == key, _turns.position.in_(spot)) for key, spot in spots.items()))
+    def around(self, owner: int, seeds: Sequence[Passage], reach: int, known: Collection[int]) -> list[Passage]:
+        """The rest of each seed's page or turn, the turn's pictures, and the turns within `reach` of it.
+
+        The dialogue and pictures whose keys are `known` are not read again.
+        """
         with self._database.read() as connection:
-            turns = connection.scalars(select(_turns.key).where(nearby)).all()
-        spoken = _passages.turn.in_(turns), _passages.kind.in_(["dialogue", "image", "chart"])
+            keys = connection.scalars(_SPOKEN_NEARBY, {"seeds": [seed.key for seed in seeds], "reach": reach}).all()
         pages = {seed.picture for seed in seeds if seed.picture and seed.kind == "page"}
-        return self._select(owner, *spoken, _passages.ordinal < _SIBLINGS) + self.of_pictures(owner, pages)
+        return self.by_key(owner, [key for key in keys if key not in known]) + self.of_pictures(owner, pages)
 
     def named_files(self, owner: int, mentions: Sequence[NameMention]) -> list[NamedFile]:
         query = select(_files.key, _files.name, _files.handle).where(_files.owner == owner)
@@ -138,15 +148,28 @@ class Passages:
 
 
 def _passage(row: Sequence[Any]) -> Passage:
-    values = dict(zip(_NAMES, row, strict=True))  # far quicker than a Row's attributes, on a hot path
-    width, height = values.pop("width"), values.pop("height")
-    values.update(
-        tags=frozenset(values["tags"].split()),
-        at=datetime.fromisoformat(values["at"]),
-        days=(values.pop("first_day"), values.pop("last_day")),
-        vector=unpack_vector(values["vector"]),
-        terms=unpack_terms(values["terms"]),
-        fidelity=values["fidelity"] if width else 1.0,
+    """By position, which is far quicker than a Row's attributes."""
+    key, kind, tags, text, speaker, at, first_day, last_day, ordinal, vector, terms, *source = row
+    session, turn, turn_id, position, file, name, picture, page, fidelity, width, height = source
+    return Passage(
+        key=key,
+        kind=kind,
+        tags=frozenset(tags.split()),
+        text=text,
+        speaker=speaker,
+        at=datetime.fromisoformat(at),
+        days=(first_day, last_day),
+        ordinal=ordinal,
+        vector=unpack_vector(vector),
+        terms=unpack_terms(terms),
+        session=session,
+        turn=turn,
+        turn_id=turn_id,
+        position=position,
+        file=file,
+        name=name,
+        picture=picture,
+        page=page,
+        fidelity=fidelity if width else 1.0,
         size=(width, height) if width else None,
     )
-    return Passage(**values)
