@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 
 from sqlalchemy import delete
 
+from proctor.costs.rollups import rebuild_rollups
 from proctor.storage import ledger_schema
 from proctor.storage.store import CATALOG_FILE
 from proctor_benchmarks.cases import Query, Turn
@@ -50,6 +51,7 @@ class OnCopy:
         copy = self._closing.enter_context(closing(ProctorSystem(replace(self._setup, store=folder))))
         with copy.parts.store.database.write() as connection:
             connection.execute(delete(ledger_schema.entries))
+            rebuild_rollups(connection)
         if self._alter:
             for user in sorted(self._users):
                 self._alter(copy.parts, user)
