@@ -57,7 +57,7 @@ class Turns:
             if old is not None:
                 position = old.position if old.session == session else position
                 held = connection.scalars(select(schema.files.c.digest).where(schema.files.c.turn == old.key))
-                _mark_blobs(connection, [*held, *(file.digest for file in turn.files)], True)  # locked in one order
+                mark_blobs(connection, [*held, *(file.digest for file in turn.files)], True)  # locked in one order
                 self._remove(change, [old.key], keep_session=session)
             self._insert(change, turn, session, position)
         if old is not None:
@@ -93,7 +93,7 @@ class Turns:
             doubtful = select(blobs.digest).where(blobs.doubtful).order_by(blobs.digest).with_for_update()
             for digest in connection.scalars(doubtful).all():
                 if connection.scalar(select(exists().where(schema.files.c.digest == digest))):
-                    _mark_blobs(connection, [digest], doubtful=False)
+                    mark_blobs(connection, [digest], doubtful=False)
                 else:
                     connection.execute(delete(schema.blobs).where(blobs.digest == digest))
                     self._blobs.delete(digest)
@@ -102,7 +102,7 @@ class Turns:
         """Write blobs outside the long transaction, noted first so that a crash leaves none unaccounted for."""
         if files:
             with self._database.write() as connection:
-                _mark_blobs(connection, [file.digest for file in files], doubtful=True)
+                mark_blobs(connection, [file.digest for file in files], doubtful=True)
             for file in files:
                 if not self._blobs.is_intact(file.digest):
                     self._blobs.put(file.digest, file.data)
@@ -122,7 +122,7 @@ class Turns:
         )
         change.add_history(turn.tokens)
         change.add_passages(turn.passages, Place(session, turn.at, key))
-        _mark_blobs(change.connection, [file.digest for file in turn.files], doubtful=False)
+        mark_blobs(change.connection, [file.digest for file in turn.files], doubtful=False)
         for file in turn.files:
             if not self._blobs.has(file.digest):  # a sweep took the staged copy
                 self._blobs.put(file.digest, file.data)
@@ -136,7 +136,7 @@ class Turns:
         derived = select(schema.derivations.c.passage).where(schema.derivations.c.turn.in_(keys))
         change.remove_passages(passages.key.in_(derived))
         change.remove_passages(passages.turn.in_(keys))
-        _mark_blobs(connection, connection.scalars(select(files.digest).where(files.turn.in_(keys))).all(), True)
+        mark_blobs(connection, connection.scalars(select(files.digest).where(files.turn.in_(keys))).all(), True)
         removal = delete(schema.turns).where(turns.key.in_(keys)).returning(turns.session, turns.tokens)
         removed = connection.execute(removal).all()
         change.add_history(-sum(row.tokens for row in removed))
@@ -189,7 +189,7 @@ def _insert_row(change: Change, table: Table, **values: Any) -> int:
     return int(change.connection.execute(_INSERTS[table], {"owner": change.owner, **values}).scalar_one())
 
 
-def _mark_blobs(connection: Connection, digests: Sequence[str], doubtful: bool) -> None:
+def mark_blobs(connection: Connection, digests: Sequence[str], doubtful: bool) -> None:
     for digest in sorted(set(digests)):  # one order for all writers, so that none deadlock
         statement = upsert(connection, schema.blobs).values(digest=digest, doubtful=doubtful)
         connection.execute(statement.on_conflict_do_update(index_elements=["digest"], set_={"doubtful": doubtful}))

@@ -12,6 +12,7 @@ import typer
 from proctor_integrations.cli import (
     add,
     bench,
+    check,
     costs,
     dashboard,
     demo,
@@ -23,6 +24,7 @@ from proctor_integrations.cli import (
     reindex,
     show,
     train,
+    transfer,
     worker,
 )
 from proctor_integrations.cli.errors import reporting
@@ -39,6 +41,9 @@ app.command()(dashboard.dashboard)
 app.command()(jobs.jobs)
 app.command()(worker.worker)
 app.command()(reindex.reindex)
+app.command()(check.check)
+app.command()(transfer.export)
+app.command("import")(transfer.import_)
 app.command()(train.train)
 app.command()(mcp.mcp)
 app.command()(demo.demo)

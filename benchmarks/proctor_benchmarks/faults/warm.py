@@ -1,0 +1,17 @@
+"""Imported by the process that the others are forked from, so that each starts with its loading done."""
+
+import gc
+
+from PIL import Image
+
+from proctor.costs.prices import PriceList
+from proctor.costs.tokens import count_tokens
+from proctor_benchmarks.faults import crowd, growth, kills, stand_ins
+
+__all__ = ["crowd", "growth", "kills"]
+
+# Nothing here may open an index: its threads would not survive the fork.
+Image.init()
+stand_ins.embeddings()
+PriceList(None).estimate("gpt-4.1", text_tokens=count_tokens("Warm."))
+gc.freeze()

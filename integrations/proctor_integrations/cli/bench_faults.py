@@ -1,0 +1,85 @@
+"""`proctor bench faults`."""
+
+from enum import StrEnum
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from proctor_integrations.cli import options, output
+from proctor_integrations.cli.errors import FAILURE
+from proctor_integrations.cli.json_output import print_json
+from proctor_integrations.cli.opening import without_services
+from proctor_integrations.cli.progress import progress
+
+if TYPE_CHECKING:
+    from proctor_benchmarks.faults.crowd import Crowd
+    from proctor_benchmarks.faults.growth import Growth
+    from proctor_benchmarks.faults.kills import Kills
+
+
+class Part(StrEnum):
+    KILLS = "kills"
+    CROWD = "crowd"
+    GROWTH = "growth"
+
+
+def faults(
+    only: Annotated[Part | None, typer.Option(help="Run one part.")] = None,
+    scale: Annotated[float, typer.Option(min=0.001, help="Multiplies the kills, the rounds and the inputs.")] = 1.0,
+    seed: Annotated[int, typer.Option(help="Chooses the writes, and the delay before each kill.")] = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Kill, crowd and overfeed a store, with instant stand-ins for the models. It goes under TMPDIR, and is removed."""
+    from proctor_benchmarks.faults.crowd import measure_crowd
+    from proctor_benchmarks.faults.growth import FULL_SIZES, measure_growth
+    from proctor_benchmarks.faults.kills import measure_kills
+
+    def scaled(size: int) -> int:
+        return max(1, round(size * scale))
+
+    kills = crowd = growth = None
+    with without_services(), TemporaryDirectory(prefix="proctor-faults-") as folder:
+        if only in (None, Part.KILLS):
+            kills = measure_kills(Path(folder, "kills"), scaled(200), seed, progress)
+        if only in (None, Part.CROWD):
+            crowd = measure_crowd(Path(folder, "crowd"), processes=4, threads=8, rounds=scaled(12))
+        if only in (None, Part.GROWTH):
+            growth = measure_growth(Path(folder), {name: scaled(size) for name, size in FULL_SIZES.items()}, progress)
+    if as_json:
+        print_json({"kills": kills, "crowd": crowd, "growth": growth})
+    else:
+        _print(kills, crowd, growth)
+    if found := [fault for part in (kills, crowd) if part for fault in part.faults]:
+        for fault in found:
+            output.error(fault)
+        raise typer.Exit(FAILURE)
+
+
+def _print(kills: "Kills | None", crowd: "Crowd | None", growth: "list[Growth] | None") -> None:
+    if kills:
+        during = ", ".join(f"{phase} {count}" for phase, count in kills.during.items())
+        output.line(
+            f"{output.counted(sum(kills.during.values()), 'kill')} ({during}) among {kills.acknowledged:,} "
+            f"acknowledged writes: {output.counted(len(kills.faults), 'fault')}."
+        )
+    if crowd:
+        output.line(
+            f"{crowd.processes} processes of {crowd.threads} threads made {crowd.calls:,} calls in "
+            f"{crowd.seconds:.0f} s: {output.counted(len(crowd.faults), 'fault')}."
+        )
+    if growth:
+        rows = [
+            (
+                it.input,
+                f"{cost.size:,}",
+                f"{cost.seconds:.1f}",
+                f"{cost.cpu_seconds:.1f}",
+                f"{cost.peak_megabytes:,.0f}",
+            )
+            for it in growth
+            for cost in (it.usual, it.tenfold)
+        ]
+        output.table(["Input", "Size", "Seconds", "CPU seconds", "Peak MB"], rows, numeric=4)
+    output.line("Every model was an instant stand-in.")

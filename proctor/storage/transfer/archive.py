@@ -1,0 +1,172 @@
+"""The archive: a ZIP file of `manifest.json`, `parts/N/TABLE.jsonl` and `blobs/DIGEST`.
+
+Members are read by the names that we expect, and never extracted, so no name in an archive becomes a path.
+"""
+
+import base64
+import json
+import os
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Annotated, Any
+
+from pydantic import BaseModel, Field, FiniteFloat, NonNegativeInt, ValidationError
+
+from proctor.errors import InputError, ProctorError, StoreError
+from proctor.storage.records import content_digest
+
+ARCHIVE_FORMAT = 1
+"""Raised whenever the carried tables or their columns change. Earlier archives must stay readable."""
+
+_MANIFEST = "manifest.json"
+_LONGEST_LINE = 256 * 2**20  # so that a line without end cannot fill memory
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, OSError)
+
+Name = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]+$")]
+
+
+class Part(BaseModel):
+    """One user or, with none, the ledger entries that belong to nobody."""
+
+    user: Name | None
+    rows: dict[str, NonNegativeInt]  # by table
+
+
+class EmbedderIdentity(BaseModel):
+    name: Name
+    probe: Annotated[list[FiniteFloat], Field(min_length=1)]
+
+
+class Manifest(BaseModel):
+    proctor_archive: int = ARCHIVE_FORMAT
+    id: Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
+    embedder: EmbedderIdentity | None
+    vision: Name | None
+    parts: list[Part]
+
+
+class ArchiveWriter:
+    def __init__(self, members: zipfile.ZipFile) -> None:
+        self._members = members
+
+    def write_rows(self, part: int, table: str, rows: Iterable[Mapping[str, Any]]) -> int:
+        count = 0
+        with self._members.open(_rows_name(part, table), "w", force_zip64=True) as member:
+            for row in rows:
+                line = json.dumps(row, default=lambda data: base64.b64encode(data).decode()).encode() + b"\n"
+                if len(line) > _LONGEST_LINE:
+                    raise InputError(f"A row of {table} is over {_LONGEST_LINE:,} bytes. Add its turn again in pieces.")
+                member.write(line)
+                count += 1
+        return count
+
+    def write_blob(self, digest: str, data: bytes) -> None:
+        self._members.writestr(f"blobs/{digest}", data, zipfile.ZIP_STORED)
+
+    def write_manifest(self, manifest: Manifest) -> None:
+        self._members.writestr(_MANIFEST, manifest.model_dump_json())
+
+
+@contextmanager
+def write_archive(path: Path) -> Iterator[ArchiveWriter]:
+    """The file appears whole or not at all, and only its owner may read it."""
+    if os.path.lexists(path):
+        raise InputError(f"{path} already exists. Choose another name, or remove it.")
+    try:
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as folder:
+            partial = Path(folder, "partial")
+            partial.touch(mode=0o600)
+            with partial.open("wb") as file:
+                with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as members:
+                    yield ArchiveWriter(members)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+    except OSError as error:
+        raise StoreError(f"{path} could not be written: {error.strerror}. Choose a folder with space.") from error
+
+
+class Archive:
+    """An archive from anywhere: nothing in it is trusted."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            self._members = zipfile.ZipFile(path)
+        except OSError as error:
+            raise InputError(f"{path} cannot be read: {error.strerror}. Check the name.") from error
+        except _DAMAGE as error:
+            raise self.damaged("it is no ZIP file, or was cut short") from error
+        try:
+            self.manifest = self._read_manifest()
+        except ProctorError:
+            self.close()
+            raise
+
+    def rows(self, part: int, table: str) -> Iterator[Any]:
+        count = 0
+        with self._member(_rows_name(part, table)) as member:
+            while line := member.readline(_LONGEST_LINE):
+                if not line.endswith(b"\n"):
+                    raise ValueError("a line has no end")
+                count += 1
+                yield json.loads(line)
+            if count != self.manifest.parts[part].rows[table]:
+                raise ValueError("it has another number of rows than the manifest says")
+
+    def blob(self, digest: str) -> bytes:
+        name = f"blobs/{digest}"
+        with self._member(name) as member:
+            if self._members.getinfo(name).compress_type != zipfile.ZIP_STORED:  # so none is larger than the archive
+                raise ValueError("it has been compressed")
+            if content_digest(data := member.read()) != digest:
+                raise ValueError("its content does not match its digest")
+        return data
+
+    def spare(self, digest: str) -> bytes | None:
+        try:
+            self._members.getinfo(f"blobs/{digest}")
+        except KeyError:
+            return None
+        return self.blob(digest)
+
+    def damaged(self, cause: str) -> InputError:
+        return InputError(f"{self.path} is not an intact Proctor archive: {cause}. Copy or export it again.")
+
+    def close(self) -> None:
+        self._members.close()
+
+    def _read_manifest(self) -> Manifest:
+        with self._member(_MANIFEST) as member:
+            fields = json.loads(member.read(_LONGEST_LINE))
+        version = fields.get("proctor_archive") if isinstance(fields, dict) else None
+        if isinstance(version, int) and version > ARCHIVE_FORMAT:
+            raise InputError(
+                f"{self.path} has archive format {version}, and this release of Proctor reads up to "
+                f"format {ARCHIVE_FORMAT}. Upgrade Proctor to read it."
+            )
+        try:
+            manifest = Manifest.model_validate(fields)
+        except ValidationError as error:
+            raise self.damaged("its manifest is malformed") from error
+        if version != ARCHIVE_FORMAT or len({part.user for part in manifest.parts}) != len(manifest.parts):
+            raise self.damaged("its manifest is malformed")
+        return manifest
+
+    @contextmanager
+    def _member(self, name: str) -> Iterator[IO[bytes]]:
+        try:
+            if self._members.getinfo(name).compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise ValueError("its compression is not ours")  # the others unpack without a bound
+            with self._members.open(name) as member:
+                yield member
+        except _DAMAGE as error:
+            raise self.damaged(f"{name} cannot be read ({error})") from error
+
+
+def _rows_name(part: int, table: str) -> str:
+    return f"parts/{part}/{table}.jsonl"
