@@ -17,8 +17,10 @@ _jobs = schema.jobs.c
 _ASKED_AGAIN = {
     "requests": _jobs.requests + 1,
     "failed": False,
+    "error": None,  # a provider's message may quote a turn that is being forgotten
     "attempts": case((_jobs.failed, 0), else_=_jobs.attempts),
 }
+_OUTDATED_ERROR = "It failed on turns that have changed since, so its message was not kept. Retry it."
 _ENQUEUE = prepared_upsert(schema.jobs, ["kind", "subject"], lambda _: _ASKED_AGAIN)
 _UNREAD = (
     select(_jobs.failed, func.count())
@@ -149,7 +151,8 @@ class Queue:
         failed = job.attempts >= MOST_ATTEMPTS
         due = time.time() + 0.25 * 3 ** (job.attempts - 1)
         storable = error.replace("\0", "?").encode(errors="replace").decode()
-        self._update(schema.jobs.c.key == job.key, **_FREE, error=storable, failed=failed, due=due)
+        kept = case((_jobs.requests == job.requests, storable), else_=_OUTDATED_ERROR)
+        self._update(_jobs.key == job.key, **_FREE, error=kept, failed=failed, due=due)
         return failed
 
     def retry_failed(self) -> None:
