@@ -33,6 +33,7 @@ logger = logging.getLogger(__name__)
 
 CATALOG_FILE = "catalog.sqlite"
 _INDEX_LAYOUT = 2  # raised when a point's fields change, so that older indexes are rebuilt
+_OPENERS = -1  # no user's key: processes take turns under it to open a server's index, which may create it
 _INDEX_SERVER = "index_server"
 _STILL_INDEXED = "still indexed"  # begins the name of a setting for each forget that a server's index has yet to apply
 
@@ -51,7 +52,7 @@ class Store:
         self.folder = folder.expanduser().absolute()
         blobs_at = None if blobs is None else Address.of("blobs", blobs)
         self._index_at = None if index is None else Address.of("index", index)
-        self._connect_index = self._index_at and connector(self._index_at)
+        self._connect_index = connector(self._index_at) if self._index_at else None
         if catalog is None:
             _make_folder(self.folder)
         elif blobs is None:
@@ -155,7 +156,8 @@ class Store:
             return EdgeIndex(self.folder / "index", f"{store} {embedder['id']} {_INDEX_LAYOUT}", width)
         self.change_setting(_INDEX_SERVER, str(self._index_at))
         layout = Layout(f"proctor_{store}", f"{embedder['id']}_{_INDEX_LAYOUT}", width)
-        return self._connect_index(layout, self.index.matrices)
+        with self.database.holding_index(_OPENERS):
+            return self._connect_index(layout, self.index.matrices)
 
 
 def _make_folder(folder: Path) -> None:

@@ -45,7 +45,7 @@ def open_store(path: Location, *, create: bool = False) -> Iterator["Store"]:
         raise StoreError(
             f"There is no memory at {place}. Point to one with {pointer}, or start one with `proctor add`."
         )
-    with closing(Store(folder, **urls)) as store:
+    with closing(Store(folder, catalog=urls["catalog"], blobs=urls["blobs"], index=urls["index"])) as store:
         yield store
 
 

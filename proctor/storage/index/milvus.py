@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from pymilvus import CollectionSchema, DataType, MilvusClient
 from pymilvus.client.embedding_list import EmbeddingList
+from pymilvus.milvus_client.index import IndexParams
 
 from proctor.storage.index.milvus_collection import Collection, expression, row_of
 from proctor.storage.index.protocol import Point, Scope, Sparse, Writers
@@ -98,7 +99,7 @@ class MilvusIndex:
     def close(self) -> None:
         self._client.close()
 
-    def _define_points(self, schema: CollectionSchema, indexes: Any) -> None:
+    def _define_points(self, schema: CollectionSchema, indexes: IndexParams) -> None:
         schema.add_field("version", DataType.INT64)
         schema.add_field("dense", DataType.FLOAT_VECTOR, dim=self._layout.width)
         schema.add_field("sparse", DataType.SPARSE_FLOAT_VECTOR)
@@ -150,7 +151,7 @@ class MilvusIndex:
         return self._lists[width]
 
 
-def _define_lists(width: int, schema: CollectionSchema, indexes: Any) -> None:
+def _define_lists(width: int, schema: CollectionSchema, indexes: IndexParams) -> None:
     row = MilvusClient.create_struct_field_schema()
     row.add_field("vector", DataType.FLOAT_VECTOR, dim=width)
     schema.add_field("rows", DataType.ARRAY, element_type=DataType.STRUCT, struct_schema=row, max_capacity=_MOST_ROWS)

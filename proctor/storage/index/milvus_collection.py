@@ -5,11 +5,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from pymilvus import CollectionSchema, DataType, MilvusClient
+from pymilvus.milvus_client.index import IndexParams
 
 from proctor.storage.index.protocol import AnyOf, Point, Scope
 from proctor.storage.index.servers import TIMEOUT_SECONDS, create_once
 
-Define = Callable[[CollectionSchema, Any], None]
+Define = Callable[[CollectionSchema, IndexParams], None]
 """Adds vector fields to a schema, and their indexes to the index parameters."""
 
 _CURRENT = {"consistency_level": "Strong", "timeout": TIMEOUT_SECONDS}  # a search must see the catch-up before it
@@ -24,16 +25,14 @@ class Collection:
     def __init__(self, client: MilvusClient, name: str, define: Define) -> None:
         """Creates it if need be. Each step can be repeated, since a process may die between two."""
         self._client, self._name = client, name
-        schema, indexes = _filter_fields(), MilvusClient.prepare_index_params()
+        schema, indexes = _filter_fields(), IndexParams()
         define(schema, indexes)
         create_once(
             lambda: client.has_collection(name, timeout=TIMEOUT_SECONDS),
             lambda: client.create_collection(name, schema=schema, **_CURRENT),
         )
-        create_once(
-            lambda: len(client.list_indexes(name)) >= len(indexes),
-            lambda: client.create_index(name, indexes, timeout=TIMEOUT_SECONDS),
-        )
+        for index in indexes:
+            self._add_index(index)
         client.load_collection(name, timeout=TIMEOUT_SECONDS)
 
     def upsert(self, rows: list[dict[str, Any]]) -> None:
@@ -54,6 +53,12 @@ class Collection:
         options = {"anns_field": field, "search_params": {"metric_type": metric}, **_CURRENT}
         [hits] = self._client.search(self._name, [query], condition, limit, **options)
         return [int(hit["key"]) for hit in hits]
+
+    def _add_index(self, index: Any) -> None:
+        create_once(
+            lambda: bool(self._client.list_indexes(self._name, index.field_name)),
+            lambda: self._client.create_index(self._name, IndexParams([index]), timeout=TIMEOUT_SECONDS),
+        )
 
 
 def row_of(point: Point, **vectors: Any) -> dict[str, Any]:
