@@ -43,10 +43,11 @@ class Worker:
 
     def drain(self, progress: Progress | None = None) -> None:
         """Return once all that was queued before now has finished, here or elsewhere, or has been set aside."""
-        asked_before = time.time()
-        while not self._stopping.is_set() and (left := self._queue.waiting(asked_before)):
-            if progress:
-                progress(left)
+        asked_before, until_count = time.time(), 0
+        while not self._stopping.is_set() and self._queue.any_waiting(asked_before):
+            if progress and (until_count := until_count - 1) < 0:
+                progress(left := self._queue.waiting(asked_before))
+                until_count = left // 100  # counting a long queue after every job would take quadratic time
             if not self.step(hurry=True):
                 time.sleep(0.05)
 

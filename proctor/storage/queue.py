@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, bindparam, case, delete, func, select, true, update
+from sqlalchemy import ColumnElement, bindparam, case, delete, exists, func, select, true, update
 
 from proctor.storage import schema
 from proctor.storage.change import Change
@@ -163,6 +163,11 @@ class Queue:
         in_time = true() if asked_before is None else jobs.asked_at <= asked_before
         with self._database.read() as connection:
             return connection.scalar(select(func.count()).select_from(schema.jobs).where(self._doable, in_time)) or 0
+
+    def any_waiting(self, asked_before: float) -> bool:
+        """Unlike a count, this takes no longer when the queue is long."""
+        with self._database.read() as connection:
+            return bool(connection.scalar(select(exists().where(self._doable, _jobs.asked_at <= asked_before))))
 
     def left_to_others(self) -> int:
         """How many jobs wait for a manager that this process lacks."""
