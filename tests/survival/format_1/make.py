@@ -1,0 +1,22 @@
+"""Made `store.tar.xz`, as `python -m tests.survival.format_1.make`.
+
+That store stands for those that users have. Do not make it again: when its test fails, write a migration.
+"""
+
+import tarfile
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from proctor.storage.format import FORMAT
+from proctor.storage.store import CATALOG_FILE
+from tests.survival.rich_store import fill, open_with_fakes
+
+if __name__ == "__main__":
+    assert FORMAT == 1
+    with TemporaryDirectory() as folder:
+        memory = open_with_fakes(folder)
+        fill(memory, "ana", "Biscuit", "red")
+        memory.close(wait=False)
+        with tarfile.open(Path(__file__).with_name("store.tar.xz"), "x:xz") as archive:
+            for name in (CATALOG_FILE, "blobs"):  # the index is derived, and large
+                archive.add(Path(folder, name), name)

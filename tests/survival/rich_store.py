@@ -1,0 +1,55 @@
+"""Fills a memory with something of every kind, through the public interface."""
+
+import re
+from unittest.mock import patch
+
+from proctor import File, Memory, Policy
+from proctor.visual.encoders import Encoders
+from tests.fakes import LOCAL_CAPTIONER, ColourEncoder, SampleOcr, ScriptedChat, WordEmbeddings, caption_by_colour
+from tests.samples import pdf, photo
+
+TOPICS = ["harbour", "orchard", "glacier", "library", "market", "railway"]
+QUESTIONS = [
+    ("What is my dog called?", {}),
+    ("Where is the warehouse?", {}),
+    ("Show me the photo of the red ball.", {"policy": Policy(mode="always")}),
+    ("Summarise everything that we discussed about the glacier.", {"budget": 100, "session": "diary"}),
+]
+
+
+def manager():
+    """Files the name of the dog, and nothing else."""
+
+    def reply(messages):
+        named = re.search(r"dog is called (\w+)", messages[-1].text)
+        return f"core | User's dog is {named[1]}. | 1" if named else "NONE"
+
+    return ScriptedChat(reply)
+
+
+def open_with_fakes(folder):
+    """For where the `open_memory` fixture cannot reach."""
+    vision, encoders = ScriptedChat(caption_by_colour, model_name=LOCAL_CAPTIONER), Encoders(*[ColourEncoder()] * 3)
+    with patch.multiple("proctor_graphs.memory", resolve_encoders=lambda _: encoders, RapidOcr=SampleOcr):
+        return Memory(folder, embedder=WordEmbeddings(), vision=vision, manager=manager(), background=False)
+
+
+def fill(memory, user, dog, colour):
+    """Dialogue, a picture, a PDF, an entry, a note, questions in the ledger, and jobs that still wait."""
+    memory.add(f"My dog is called {dog}.", user=user, session="home", at="2024-01-10", id="dog")
+    files = [
+        File(photo(colour, (96, 72)), name="ball.png"),
+        File(pdf("We opened a warehouse in Gdansk."), name="r.pdf"),
+    ]
+    memory.add(f"A toy for {dog}.", files, user=user, session="home", at="2024-01-11", id="files")
+    for day, topic in enumerate(TOPICS, 1):
+        said = " ".join(f"On walk {n} {dog} and I passed the {topic} and rested there for a while." for n in range(28))
+        memory.add(said, user=user, session="diary", at=f"2024-02-0{day}", id=topic)
+    assert memory.flush() == []
+    answers(memory, user)
+    memory.add(files=[File(photo("blue", (96, 72)), name="late.png")], user=user, at="2024-03-01", id="late")
+
+
+def answers(memory, user):
+    results = [memory.recall(question, user=user, tags={"customer": user}, **how) for question, how in QUESTIONS]
+    return [(found.text, [(image.kind, image.data) for image in found.images]) for found in results]

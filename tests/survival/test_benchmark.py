@@ -1,0 +1,28 @@
+"""Small runs of `proctor bench faults`."""
+
+from proctor_benchmarks.faults import kills
+from proctor_benchmarks.faults.crowd import measure_crowd
+from proctor_benchmarks.faults.script import stored
+
+
+def test_kills_lose_no_acknowledged_write_and_bring_back_nothing(folder):
+    result = kills.measure_kills(folder, kills=6, seed=0)
+    assert (result.faults, sum(result.during.values())) == ([], 6)
+    assert result.acknowledged > 0
+
+
+def test_a_lost_write_would_be_noticed(folder, monkeypatch):
+    monkeypatch.setattr(kills, "stored", lambda memory: {("ana", "x"): None, **stored(memory)})
+    monkeypatch.setattr(kills, "_examine", lambda *_: [])
+    monkeypatch.setattr(kills, "_after_recovery", lambda *_: [])
+    assert "these turns are wrong" in kills.measure_kills(folder, kills=1, seed=0).faults[0]
+
+
+def test_four_processes_of_eight_threads_share_a_folder(folder):
+    assert measure_crowd(folder, processes=4, threads=8, rounds=2).faults == []
+
+
+def test_growth_is_measured_at_two_sizes(run):
+    growth = run("bench", "faults", "--only", "growth", "--scale", "0.002", "--json").json["growth"]
+    assert [(it["usual"]["size"], it["tenfold"]["size"]) for it in growth] == [(1, 2), (200, 2000), (1, 10)]
+    assert all(it["tenfold"]["cpu_seconds"] > 0 and it["tenfold"]["peak_megabytes"] > 10 for it in growth)

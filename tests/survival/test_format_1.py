@@ -1,0 +1,50 @@
+import tarfile
+from pathlib import Path
+
+import pytest
+from sqlalchemy import inspect
+
+from proctor import Policy
+from proctor.storage.check import check
+from proctor_graphs.memory import parts_of
+from tests.fakes import colour_of
+from tests.hierarchy.helpers import filed
+
+
+@pytest.fixture
+def kept(open_memory, folder):
+    with tarfile.open(Path(__file__).with_name("format_1") / "store.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return open_memory()
+
+
+def layout(memory):
+    with parts_of(memory).store.database.read() as connection:
+        found = inspect(connection)
+        return {
+            table: (
+                {(column["name"], str(column["type"]), column["nullable"]) for column in found.get_columns(table)},
+                {(index["name"], *index["column_names"]) for index in found.get_indexes(table)},
+            )
+            for table in found.get_table_names()
+        }
+
+
+def test_it_has_the_tables_of_a_new_store_once_it_is_opened(kept, open_memory, tmp_path):
+    assert layout(kept) == layout(open_memory(tmp_path / "new")), "a change to the schema needs a migration"
+
+
+def test_it_opens_whole(kept):
+    store = parts_of(kept).store
+    assert check(store) == []
+    assert (len(kept.turns(user="ana")), kept.costs("ana").queries) == (9, 4)
+    assert filed(kept) == [("User's dog is Biscuit. (valid since 2024-01-10)", ["dog"])]
+    page = kept.recall("Where is the warehouse?", user="ana").evidence[0]
+    assert (page.name, page.page, "Gdansk" in page.text) == ("r.pdf", 1, True)
+    photo = kept.recall("Show me the photo of the red ball.", user="ana", policy=Policy(mode="always")).images[0]
+    assert colour_of(photo.data) == "red"
+    history = kept.recall("Summarise everything that we discussed about the glacier.", user="ana", budget=100)
+    assert "note" in [image.kind for image in history.images]
+    assert kept.flush() == []
+    assert "blue ball" in kept.turns(user="ana")[-1].files[0].description
+    assert kept.forget(user="ana", everything=True) == 9
