@@ -49,7 +49,7 @@ def shared(postgres, s3):
     return {"catalog": postgres.new_database(), "blobs": s3}
 
 
-@pytest.fixture(params=["embedded", "qdrant", on_services("postgres-s3-qdrant"), on_services("postgres-s3-milvus")])
+@pytest.fixture(params=["embedded", "qdrant", on_services("postgres-s3-milvus")])
 def urls(request, tmp_path):
     if request.param == "embedded":
         return {}

@@ -1,6 +1,7 @@
 """Wrong URLs, missing clients and files in the wrong place. None of these reaches a server."""
 
 import os
+import socket
 import sys
 import traceback
 
@@ -62,6 +63,17 @@ def test_every_process_must_name_the_same_files_though_they_may_move(open_memory
             open_memory(blobs=wrong)
     first.rename(second)
     assert open_memory(blobs=second.as_uri()).flush() == []
+
+
+def test_a_qdrant_server_that_is_down_is_named_without_its_key(open_memory):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        host = f"127.0.0.1:{deaf.getsockname()[1]}"
+        memory = open_memory(index=f"qdrant+https://:{SECRET}@{host}")
+        memory.add("Hello.", user="ana")
+        with pytest.raises(ProctorError, match=f"The index at qdrant.https://{host} failed.*refused") as raised:
+            memory.recall("Hello", user="ana")
+    assert SECRET not in str(raised.value)
 
 
 def test_samples_and_benchmarks_do_not_see_the_variables(monkeypatch):
