@@ -87,7 +87,7 @@ def past_the_limits(folder):
         inputs = [
             ("max_bytes", {"files": [folder / "huge.pdf"]}),
             ("max_pixels", {"files": [File(bomb, name="bomb.png")]}),
-            ("max_pages", {"files": [File(text_pdf(5_001), name="long.pdf")]}),
+            ("max_pages", {"files": [File(text_pdf(5_001, lines_on_a_page=0), name="long.pdf")]}),
             ("max_text_bytes", {"messages": "word " * 4_000_000}),
         ]
         with limited(resource.RLIMIT_AS, psutil.Process().memory_info().vms + 256 * 2**20):

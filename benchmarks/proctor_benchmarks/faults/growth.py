@@ -20,7 +20,6 @@ from proctor_graphs.memory import Memory
 FULL_SIZES = {"PDF pages": 1_000, "message bytes": 1_000_000, "images": 5_000}
 
 _USER = "ana"
-_LINES_ON_A_PAGE = 30
 _IMAGES_IN_A_SESSION = 50
 
 
@@ -51,7 +50,7 @@ def measure_growth(folder: Path, sizes: dict[str, int], progress: Progress = sil
     return growths
 
 
-def text_pdf(pages: int) -> bytes:
+def text_pdf(pages: int, lines_on_a_page: int = 30) -> bytes:
     lines = (line for text in _talk() for line in textwrap.wrap(text, 90))
     kids = " ".join(f"{4 + 2 * page} 0 R" for page in range(pages))
     objects = [
@@ -60,7 +59,7 @@ def text_pdf(pages: int) -> bytes:
         "<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>",
     ]
     for page in range(pages):
-        shown = " ".join(f"({line})'" for line in itertools.islice(lines, _LINES_ON_A_PAGE))
+        shown = " ".join(f"({line})'" for line in itertools.islice(lines, lines_on_a_page))
         content = f"BT /F 10 Tf 13 TL 50 750 Td {shown} ET"
         objects.append(f"<</Type/Page/Parent 2 0 R/Contents {5 + 2 * page} 0 R>>")
         objects.append(f"<</Length {len(content)}>>\nstream\n{content}\nendstream")
