@@ -13,7 +13,7 @@ from proctor.visual.encoders import VisualEncoder
 from proctor.visual.notes import Note, pays
 from proctor.visual.search import Sighting, standings
 
-LEAST_ALIGN = 0.8
+LEAST_ALIGN = 0.9  # clean pages score above 0.95 with the shipped adapter
 _CANDIDATES = 8
 _LEFT_OUT = 40
 _LOOKS_WEIGHT = 0.5  # late interaction spans -1 to 1, and what text says of a note 0 to 1
