@@ -14,7 +14,7 @@ test: $(VENV)/.installed-dev
 
 # Needs PostgreSQL's programs. The tests start it, moto and Milvus Lite on loopback, and stop them.
 test-services: $(VENV)/.installed-services
-	PROCTOR_TEST_SERVICES=1 $(BIN)/python -m pytest tests/backends -m services $(ARGS)
+	PROCTOR_TEST_SERVICES=1 $(BIN)/python -m pytest tests/backends tests/survival -m services $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

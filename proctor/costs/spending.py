@@ -65,7 +65,7 @@ class Spending:
 
 
 def add_spending(connection: Connection, user: str, when: float, amount: int) -> None:
-    row = {"spender": _spender(connection, user), "day": _day(when).toordinal(), "picos": amount}
+    row = {"spender": spender_of(connection, user), "day": _day(when).toordinal(), "picos": amount}
     connection.execute(_ADD[connection.dialect.name], row)
 
 
@@ -77,7 +77,7 @@ def _breach(
     connection: Connection, wanted: Reservation, daily: Decimal | None, monthly: Decimal | None
 ) -> BudgetAlert | None:
     today = _day(wanted.time)
-    theirs = select(spending.c.day, spending.c.picos).where(spending.c.spender == _spender(connection, wanted.user))
+    theirs = select(spending.c.day, spending.c.picos).where(spending.c.spender == spender_of(connection, wanted.user))
     days = connection.execute(theirs.where(spending.c.day >= today.replace(day=1).toordinal())).all()
     for reason, limit, first in (("monthly_budget", monthly, 0), ("daily_budget", daily, today.toordinal())):
         spent = dollars(sum(amount for day, amount in days if day >= first))
@@ -86,7 +86,7 @@ def _breach(
     return None
 
 
-def _spender(connection: Connection, user: str) -> str:
+def spender_of(connection: Connection, user: str) -> str:
     return hashlib.sha256(f"{read_setting(connection, 'store')} {user}".encode()).hexdigest()[:32]
 
 

@@ -17,7 +17,7 @@ from proctor.storage.records import NewPassage, Vector
 from proctor.storage.store import Store
 
 _PROBE = "A red bicycle stood by the bakery on 24 May."
-_SAME_MODEL = 0.98  # providers' vectors vary a little from call to call
+SAME_MODEL = 0.98  # providers' vectors vary a little from call to call
 _BATCH = 256
 
 
@@ -56,7 +56,7 @@ class BoundEmbedder:
         stored = self._store.setting("embedder") or self._store.settle("embedder", mine)
         same_shape = stored["name"] == mine["name"] and len(stored["probe"]) == len(mine["probe"])
         if not same_shape or not (
-            stored["probe"] == mine["probe"] or np.dot(stored["probe"], mine["probe"]) > _SAME_MODEL
+            stored["probe"] == mine["probe"] or np.dot(stored["probe"], mine["probe"]) > SAME_MODEL
         ):
             raise self._mismatch(stored)
         return str(stored["id"])

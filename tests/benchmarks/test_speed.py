@@ -5,8 +5,8 @@ from contextlib import closing
 
 import pytest
 
-from proctor.errors import InputError, ProctorError
 from proctor import Memory
+from proctor.errors import InputError, ProctorError
 from proctor_benchmarks.speed import stores
 from proctor_benchmarks.speed.indexing import measure_indexing
 from proctor_benchmarks.speed.scale import Comparison, Sizes

@@ -8,7 +8,7 @@ from typing import Self
 
 from sqlalchemy import Connection, func, select, union
 
-from proctor.costs.spending import _spender
+from proctor.costs.spending import spender_of
 from proctor.errors import InputError, StoreError
 from proctor.storage import ledger_schema, schema
 from proctor.storage.blobs import MissingBlobError
@@ -61,7 +61,7 @@ def _users(connection: Connection) -> list[str]:
 
 
 def _write_part(connection: Connection, archive: ArchiveWriter, number: int, user: str | None) -> Part:
-    spender, counts = None if user is None else _spender(connection, user), {}
+    spender, counts = None if user is None else spender_of(connection, user), {}
     for table in CARRIED:
         with connection.execute(rows_of(table, user, spender).execution_options(yield_per=200)) as rows:
             counts[table.name] = archive.write_rows(number, table.name, (row._asdict() for row in rows))

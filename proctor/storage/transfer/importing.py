@@ -9,10 +9,10 @@ from sqlalchemy import Connection, Table, case, delete, insert, select
 from sqlalchemy.exc import IntegrityError
 
 from proctor.costs.rollups import add_entry
-from proctor.costs.spending import _spender
+from proctor.costs.spending import spender_of
 from proctor.errors import InputError, ProctorError
 from proctor.storage import ledger_schema, schema
-from proctor.storage.bound_embedder import _SAME_MODEL
+from proctor.storage.bound_embedder import SAME_MODEL
 from proctor.storage.change import Change
 from proctor.storage.counters import recount
 from proctor.storage.database import upsert
@@ -65,7 +65,7 @@ def _check_embedder(connection: Connection, manifest: Manifest) -> None:
     if ours is None or theirs is None:
         return
     same_shape = ours["name"] == theirs.name and len(ours["probe"]) == len(theirs.probe)
-    if not same_shape or np.dot(ours["probe"], theirs.probe) <= _SAME_MODEL:
+    if not same_shape or np.dot(ours["probe"], theirs.probe) <= SAME_MODEL:
         other = f"another {theirs.name}, which gives different vectors" if ours["name"] == theirs.name else theirs.name
         raise InputError(
             f"This memory was embedded with {ours['name']}, but the archive with {other}. Import it into a new "
@@ -104,7 +104,7 @@ def _insert_part(connection: Connection, store: Store, archive: Archive, part: i
         _check_embedder(connection, manifest)
     if manifest.vision is not None:
         write_setting(connection, "vision", manifest.vision, replace=False)
-    local: Row = {"user": user, "spender": None if user is None else _spender(connection, user)}
+    local: Row = {"user": user, "spender": None if user is None else spender_of(connection, user)}
     change = Change.for_user(connection, user) if user is not None and counts[schema.turns.name] else None
     if change is not None:
         if change.version > 1:  # someone else wrote for them since we looked
