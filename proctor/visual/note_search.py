@@ -16,7 +16,8 @@ from proctor.visual.search import Sighting, standings
 LEAST_ALIGN = 0.9  # clean pages score above 0.95 with the shipped adapter
 _CANDIDATES = 8
 _LEFT_OUT = 40
-_LOOKS_WEIGHT = 0.5  # late interaction spans -1 to 1, and what text says of a note 0 to 1
+# Late interaction spans -1 to 1, and what text says of a note 0 to 1. It picks better, but only if it has seen them all.
+_LOOKS_WEIGHT, _PARTIAL_LOOKS_WEIGHT = 3.0, 0.3
 
 
 class NoteSearch:
@@ -41,9 +42,10 @@ class NoteSearch:
         looks = {} if query is None else standings(self._store, self._encoder, query, [note.key for note in notes])
         if query is not None and (waiting := len(notes) - len(looks)):
             sighting.warnings.append(f"{waiting} note(s) have no visual vectors yet and were ranked by their text.")
+        weight = _LOOKS_WEIGHT if len(looks) == len(notes) else _PARTIAL_LOOKS_WEIGHT
         for lead in self._store.passages.of_pictures(owner.key, [note.key for note in notes]):
             key = lead.picture or 0
-            sighting.pictures.append(Ranked(lead, told.get(key, 0.0) + _LOOKS_WEIGHT * looks.get(key, 0.0)))
+            sighting.pictures.append(Ranked(lead, told.get(key, 0.0) + weight * looks.get(key, 0.0)))
         sighting.pictures.sort(key=lambda item: -item.score)
         sighting.looks = looks
         best = [item.passage.picture or 0 for item in sighting.pictures]
