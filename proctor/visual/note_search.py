@@ -16,7 +16,7 @@ from proctor.visual.search import Sighting, standings
 LEAST_ALIGN = 0.9  # clean pages score above 0.95 with the shipped adapter
 _CANDIDATES = 8
 _LEFT_OUT = 40
-# Late interaction spans -1 to 1, and what text says of a note 0 to 1. It picks better, but only if it has seen them all.
+# Late interaction spans -1 to 1, and what text says of a note 0 to 1. It picks better, if it has seen them all.
 _LOOKS_WEIGHT, _PARTIAL_LOOKS_WEIGHT = 3.0, 0.3
 
 

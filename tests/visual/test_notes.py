@@ -122,7 +122,7 @@ def test_after_a_bulk_import_only_a_few_notes_are_encoded_until_more_are_wanted(
         return sum(note.encoder is not None for note in notes_in(memory))
 
     monkeypatch.setattr("proctor.storage.notes.MOST_WAITING", 1)
-    hike(memory, 150)
+    hike(memory, 200)
     memory.flush()
     assert encoded() == 1 < len(notes_in(memory)) - 1
     found = memory.recall(BROAD, user="ana")
