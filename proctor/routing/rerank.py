@@ -1,7 +1,7 @@
 """Modality-aware reranking. It reorders the pool only, and reads no raw source."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -61,7 +61,14 @@ def rerank(pool: Pool, relevance: Scores, question: str, bias: Bias, mentions: M
         score += _DAY * _on_named_day(passage, mentions) + _SPEAKER * (passage.speaker in speakers)
         score += _LATER_IN_SERIES * (passage.picture in later_photos)
         ranked.append(Ranked(passage, score, on_named_page or (file_boost == _FILE and passage.page is None)))
-    return sorted(ranked, key=lambda item: (not item.named, -item.score))
+    ranked.sort(key=lambda item: (not item.named, -item.score))
+    return ranked if bias.overview else _with_a_source_first(ranked)
+
+
+def _with_a_source_first(ranked: list[Ranked]) -> list[Ranked]:
+    """A summary can outscore the very turn that it repeats, when the pool is too small to scale scores well."""
+    first = next((place for place, item in enumerate(ranked) if "summary" not in item.passage.tags), 0)
+    return [replace(ranked[first], score=ranked[0].score), *ranked[:first], *ranked[first + 1 :]] if first else ranked
 
 
 def best_of_each_picture(ranked: Sequence[Ranked]) -> list[Ranked]:

@@ -74,3 +74,11 @@ def test_a_turn_forgotten_while_it_is_summarised_stays_out_of_the_summary(open_m
     assert "walnut" not in memory.recall("code walnut", user="ana").text
     memory.flush()
     assert summaries(memory) == ["(a) Oslo."]
+
+
+def test_a_summary_does_not_lead_or_repeat_the_only_turn(memory, embedder, monkeypatch):
+    monkeypatch.setattr(embedder, "embed_documents", lambda texts: [[float("(" in text), 0.1] for text in texts])
+    monkeypatch.setattr(embedder, "embed_query", lambda _: [1.0, 0.0])  # nearest to the summary, which names a turn
+    memory.add("The launch moved to June.", user="ana")
+    memory.flush()
+    assert [item.kind for item in memory.recall("When is the launch?", user="ana").evidence] == ["dialogue"]
