@@ -13,6 +13,7 @@ from proctor.costs.usage import Call
 from proctor.errors import ModelError
 from proctor.ingest.layout import Transcript, transcribe
 from proctor.ingest.pdf import Box
+from proctor.ingest.pdf.geometry import area
 from proctor.ingest.surrogate import FIGURE_FIDELITY, PHOTO_FIDELITY, Surrogate
 from proctor.ingest.terms import words
 from proctor.ingest.text import clean_text
@@ -103,7 +104,7 @@ class Describer:
         )
 
     def _read_figures(self, picture: StoredPicture, page: Surrogate) -> list[str]:
-        large = sorted((box for box in page.figures if _area(box) >= _SMALLEST_FIGURE), key=_area, reverse=True)
+        large = sorted((box for box in page.figures if area(box) >= _SMALLEST_FIGURE), key=area, reverse=True)
         lines: list[str] = []
         for box in large[:_MOST_FIGURES]:
             transcript, _ = self._transcribe(picture, _FIGURE_SIDE, (box[0], box[1], box[2], box[3]))
@@ -131,10 +132,6 @@ class Describer:
         text = compute()
         self._outputs.put(picture.digest, task, text.encode())
         return text
-
-
-def _area(box: Box) -> float:
-    return (box[2] - box[0]) * (box[3] - box[1])
 
 
 def _unseen(lines: list[str], known_text: str) -> list[str]:

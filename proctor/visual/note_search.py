@@ -59,9 +59,8 @@ class NoteSearch:
         told: dict[int, float] = {}
         for item in left_out:
             if note := notes.get(item.passage.turn or 0):
-                told[note] = (
-                    told.get(note, 0.0) + max(item.score, 1e-3) ** 3
-                )  # so that many weak matches do not outweigh a good one
+                # Cubed, so that many weak matches do not outweigh a good one.
+                told[note] = told.get(note, 0.0) + max(item.score, 1e-3) ** 3
         return {note: weight / max(told.values()) for note, weight in told.items()}
 
 
