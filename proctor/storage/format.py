@@ -9,7 +9,7 @@ from proctor.errors import StoreError
 from proctor.storage import schema
 from proctor.storage.database import FORGETTING, Database, upsert
 
-FORMAT = 2
+FORMAT = 3
 """Of stores and archives alike, and of the JSON in them. `migrations/format_N` holds the steps that lead to each."""
 
 HOLDS_FORGOTTEN_BYTES = "holds_forgotten_bytes"
