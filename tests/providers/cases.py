@@ -1,24 +1,15 @@
-"""Threads that a provider refused from the first release. They use only that release's interface, so both can run them.
-
-As a program, it prints why each one fails with whichever Proctor is on the path.
-"""
+"""Threads that a provider refuses unless they are shaped for it, each with the refusal that it would earn."""
 
 import base64
-import json
-import os
 import random
-import sys
-import tempfile
 
 import pymupdf
 from langchain.agents import create_agent
-from langchain_core.embeddings import DeterministicFakeEmbedding
 from langchain_core.messages import HumanMessage
 from langgraph.checkpoint.memory import InMemorySaver
 
-from proctor import File, Memory, MemoryMiddleware, store_uploads
-from tests.providers.clients import CLIENTS, ENVIRONMENT
-from tests.providers.mock import serving
+from proctor import File, MemoryMiddleware, store_uploads
+from tests.providers.clients import CLIENTS
 from tests.samples import image_block, pdf, photo
 
 CONFIG = {"configurable": {"user_id": "ana", "thread_id": "t1"}}
@@ -97,20 +88,3 @@ def play(client, thread, memory, mock):
     agent = create_agent(model, middleware=[MemoryMiddleware(memory)], checkpointer=InMemorySaver())
     for message in thread(memory, mock):
         agent.invoke({"messages": [message]}, CONFIG)
-
-
-def failure_of(client, thread):
-    with tempfile.TemporaryDirectory() as folder, serving() as mock:
-        memory = Memory(folder, embedder=DeterministicFakeEmbedding(size=8), background=False)
-        try:
-            play(client, thread, memory, mock)
-        except Exception as error:  # noqa: BLE001 - each client has errors of its own
-            return str(error)[:500]
-        finally:
-            memory.close(wait=False)
-    return ""
-
-
-if __name__ == "__main__":
-    os.environ.update(ENVIRONMENT)
-    json.dump([failure_of(client, thread) for client, thread, _ in CASES], sys.stdout)
