@@ -11,7 +11,7 @@ from proctor.storage.records import content_digest
 from proctor_graphs.memory import Memory
 from proctor_integrations.agents.callers import Caller
 from proctor_integrations.agents.looks import TurnSoFar, run_within
-from proctor_integrations.agents.references import Reference, as_data, quoted, refer
+from proctor_integrations.agents.references import Reference, quoted, refer
 from proctor_integrations.agents.turns import store
 
 FILE_BUDGET = 8_000
@@ -49,7 +49,7 @@ def read(memory: Memory, caller: Caller, name: str, pages: str, start: int, budg
     """The text, and the file's digest."""
     granted: Any = {"user": caller.user, "shared": caller.shared, "where": caller.where}
     file = memory.read(name, pages=pages or None, budget=budget, start=start, **granted)
-    return as_data(f"[{file.name}]\n{file.text}"), content_digest(file.data)
+    return quoted(f"[{file.name}]\n{file.text}"), content_digest(file.data)
 
 
 def remember(memory: Memory, caller: Caller, text: str) -> str:
