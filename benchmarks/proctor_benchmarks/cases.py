@@ -56,13 +56,16 @@ class Question:
         answer: The reference answer.
         accepted: The answers that match exactly, where the data set lists several.
         turns: The ids of the turns that hold the evidence.
+        sources: For each of `turns`, the message that holds it, where the rest of the turn does not count.
         pages: The pages that hold it, from 1, where the history is one document.
         pictures: The names of the pictures that fit.
         quote: What must stand in the text word for word.
         points: The data points that serve in place of the picture, each as its labels and value.
-        needs: Where the labels say that the answer lies, if they say.
+        needs: Where the labels say that the answer lies, if they say. With "nothing", memory has nothing to add.
+        answerable: False if the history does not hold the answer, so that the right reply is to say so.
         quotable: The answer's words should stand in the history. Inferences and option letters do not.
-        form: How the answer is compared, where its suite has several ways.
+        form: How the answer is compared, where its suite has several ways. A "request" is no question of fact,
+            and its `answer` says what a good reply must take into account.
         options: The letters of a multiple-choice question.
         groups: Further types that it is reported under.
         rotations: The same multiple-choice question with its options in each order. Its score is their mean.
@@ -74,11 +77,13 @@ class Question:
     type: str = "all"
     accepted: tuple[str, ...] = ()
     turns: tuple[str, ...] = ()
+    sources: tuple[str, ...] = ()
     pages: tuple[int, ...] = ()
     pictures: tuple[str, ...] = ()
     quote: str = ""
     points: tuple[tuple[str, ...], ...] = ()
     needs: Literal["text", "picture", "nothing"] | None = None
+    answerable: bool = True
     quotable: bool = True
     form: str = "open"
     options: tuple[str, ...] = ()

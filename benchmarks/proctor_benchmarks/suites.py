@@ -8,7 +8,16 @@ from pathlib import Path
 from proctor.errors import InputError
 from proctor.routing.drafts import NOT_IN_MEMORY
 from proctor_benchmarks.cases import Case
-from proctor_benchmarks.datasets import everyday, locomo, longmemeval, m3exam, memeye, memgallery, mmlongbench
+from proctor_benchmarks.datasets import (
+    everyday,
+    locomo,
+    longmemeval,
+    m3exam,
+    memeye,
+    memgallery,
+    mmlongbench,
+    strangers,
+)
 from proctor_benchmarks.metrics import answers
 from proctor_benchmarks.metrics.judge import FIVE_LEVELS, THREE_LEVELS, YES_OR_NO
 
@@ -17,27 +26,40 @@ from proctor_benchmarks.metrics.judge import FIVE_LEVELS, THREE_LEVELS, YES_OR_N
 class Suite:
     title: str
     loader: Callable[[Path], list[Case]]
-    scorer: answers.Scorer
-    grades: Sequence[float]
+    folder: str = ""  # where its files are in a data folder that holds several sets
+    scorer: answers.Scorer = answers.plain
+    grades: Sequence[float] = YES_OR_NO
     refusal: str = NOT_IN_MEMORY
 
     def load(self, data: Path) -> list[Case]:
-        cases = self.loader(data)
+        """`data` is the folder that holds all the sets, or this set's own folder or file."""
+        cases = self.loader(data / self.folder if (data / self.folder).is_dir() else data)
         if repeated := [user for user, count in Counter(case.user for case in cases).items() if count > 1]:
             raise InputError(f'{data} holds two histories named "{repeated[0]}". Remove or rename one.')
         return cases
 
 
 SUITES = {
-    "m3exam": Suite("M3Exam", m3exam.load, answers.m3exam, FIVE_LEVELS),
-    "locomo": Suite("LoCoMo", locomo.load, answers.locomo, YES_OR_NO),
-    "documents": Suite("MMLongBench-Doc", mmlongbench.load, answers.mmlongbench, YES_OR_NO, "Not answerable"),
-    "memeye": Suite("MemEye", memeye.load, answers.memeye, THREE_LEVELS),
-    "memgallery": Suite("Mem-Gallery", memgallery.load, answers.memgallery, THREE_LEVELS, "Not mentioned."),
-    "longmemeval": Suite("LongMemEval", longmemeval.load, answers.plain, YES_OR_NO),
-    "idle": Suite("Everyday: idle messages", everyday.idle, answers.plain, YES_OR_NO),
-    "facts": Suite("Everyday: standing facts", everyday.facts, answers.plain, YES_OR_NO),
-    "photos": Suite("Everyday: photos", everyday.photos, answers.plain, YES_OR_NO),
-    "charts": Suite("Everyday: charts", everyday.charts, answers.plain, YES_OR_NO),
-    "receipts": Suite("Everyday: receipts", everyday.receipts, answers.plain, YES_OR_NO),
+    "m3exam": Suite("M3Exam", m3exam.load, "m3exam", answers.m3exam, FIVE_LEVELS),
+    "locomo": Suite("LoCoMo", locomo.load, "locomo", answers.locomo),
+    "documents": Suite(
+        "MMLongBench-Doc", mmlongbench.load, "mmlongbench", answers.mmlongbench, refusal="Not answerable"
+    ),
+    "memeye": Suite("MemEye", memeye.load, "memeye", answers.memeye, THREE_LEVELS),
+    "memgallery": Suite(
+        "Mem-Gallery", memgallery.load, "memgallery", answers.memgallery, THREE_LEVELS, "Not mentioned."
+    ),
+    "longmemeval": Suite("LongMemEval", longmemeval.load, "longmemeval"),
+    "idle": Suite("Idle messages", everyday.idle),
+    "facts": Suite("Standing facts", everyday.facts),
+    "photos": Suite("Casual questions on photos", everyday.photos),
+    "charts": Suite("ChartQA charts", everyday.charts),
+    "receipts": Suite("SROIE receipts", everyday.receipts),
+    "chats": Suite("REALTALK chats", strangers.chats),
+    "albums": Suite("REALTALK albums", strangers.albums),
+    "preferences": Suite("PrefEval preferences", strangers.preferences),
+    "assistant": Suite("LongMemEval, pooled", strangers.assistant),
+    "languages": Suite("XQuAD notes", strangers.languages),
+    "diaries": Suite("Diaries", strangers.diaries, "strangers/diaries"),
+    "held-out": Suite("Held-out diaries", strangers.held_out),
 }

@@ -136,3 +136,56 @@ def _everyday(folder, part):
 idle, facts, photos, charts, receipts = (
     partial(_everyday, part=part) for part in ("idle", "facts", "photos", "charts", "receipts")
 )
+
+
+def chats(folder):
+    write(folder / "strangers/photos/ball.png", samples.photo("red"))
+    common = {"session": "session_1", "speaker": "Zoë", "at": "2023-12-29T22:42:04", "photos": []}
+    turns = [
+        common | {"id": "D1:1", "typed": "I teach at UCLA.", "text": "I teach at UCLA."},
+        common | {"id": "D1:2", "typed": "", "text": "[photo: a ball]", "photos": ["ball.png"]},
+    ]
+    question = {"question": "Where does Zoë teach?", "answer": "UCLA", "evidence": ["D1:1"], "category": 1}
+    ball = {"question": "what colour was the ball", "answer": "red", "needs": "pixels", "files": ["ball.png"]}
+    write(folder / "strangers/albums.json", {"chat-1": [ball]})
+    return write(folder / "strangers/chats.json", [{"id": "chat-1", "turns": turns, "questions": [question]}])
+
+
+albums = chats
+
+
+def preferences(folder):
+    stated = {"said": "I avoid crowded cafés.", "later": "Where should I study?"}
+    other = [["user", "Write a limerick."], ["assistant", "There once was a cat."]]
+    return write(folder / "strangers/preferences.json", {"users": [[stated]], "other_conversations": [other]})
+
+
+def assistant(folder):
+    sessions = [
+        {"at": "2023-05-20T02:21:00", "messages": [["user", "I now live in Porto."], ["assistant", "Lovely."]]},
+        {"at": "2023-01-02T09:00:00", "messages": [["user", "Leeds is grey."], ["assistant", "It often is."]]},
+    ]
+    question = {"question": "Where do I live?", "answer": "Porto", "kind": "knowledge-update", "evidence": [[0, 0]]}
+    history = {"sessions": sessions, "questions": [question | {"at": "2023-06-01T10:00:00"}]}
+    return write(folder / "strangers/assistant.json", [history])
+
+
+def languages(folder):
+    english = {"text": "The mill opened in spring.", "question": "When did the mill open?", "answer": "spring"}
+    german = {"text": "Die Mühle öffnete im Frühling.", "question": "Wann öffnete die Mühle?", "answer": "Frühling"}
+    parts = {"en": {"notes": [english], "unrelated": ["Who won?"]}, "de": {"notes": [german], "unrelated": []}}
+    return write(folder / "strangers/languages.json", parts)
+
+
+def diaries(folder):
+    turns = [
+        {"at": f"2025-03-0{day}T09:00", "user": f"My {thing} is called {name}, remember that.", "assistant": "Noted."}
+        for day, (thing, name) in enumerate(FACTS.items(), 1)
+    ]
+    questions = [
+        {"kind": "simple", "question": f"What is my {thing} called?", "answer": name, "needs": [place]}
+        for place, (thing, name) in enumerate(FACTS.items())
+    ]
+    questions.append({"kind": "unknown", "question": "What is my cat called?", "answer": "not known", "needs": []})
+    diary = {"now": "2026-03-02T09:00", "turns": turns, "questions": questions}
+    return write(folder / "strangers/diaries/ana.json", diary)

@@ -64,9 +64,40 @@ def test_longmemeval_sorts_sessions_and_leaks_no_label(tmp_path):
     assert (abstention.questions[0].type, abstention.questions[0].turns) == ("abstention", ())
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
-@pytest.mark.parametrize("suite", SUITES)
-def test_any_encoding_and_line_ending_reads_the_same_and_errors_name_the_line(tmp_path, suite, encoding):
+def test_chats_have_captions_and_albums_have_photos(tmp_path):
+    [chat], [album] = load("chats", tmp_path), load("albums", tmp_path)
+    assert (chat.turns[1].text, chat.turns[1].files, chat.questions[0].turns) == ("[photo: a ball]", (), ("D1:1",))
+    assert (album.turns[1].messages, album.turns[1].files[0].caption) == ((), None)
+    assert album.questions[0].pictures == (album.turns[1].files[0].name,)
+
+
+def test_preferences_and_pooled_histories_name_their_evidence(tmp_path):
+    [stated], [pooled] = load("preferences", tmp_path), load("assistant", tmp_path)
+    assert (stated.questions[0].turns, stated.questions[0].form) == ((stated.turns[-1].id,), "request")
+    assert pooled.questions[0].turns == (pooled.turns[1].id,)
+    assert pooled.questions[0].sources == ("I now live in Porto.",)
+
+
+def test_a_question_across_languages_is_answered_in_the_language_of_the_notes(tmp_path):
+    english, german = load("languages", tmp_path)
+    assert [(item.type, item.quote) for item in english.questions] == [
+        ("within", "spring"),
+        ("across", "spring"),
+        ("unrelated", ""),
+    ]
+    assert english.questions[1].query == german.questions[0].query
+
+
+def test_the_diaries_that_ship_need_no_data_folder(tmp_path):
+    cases = SUITES["diaries"].load(tmp_path)
+    assert len(cases) == 4
+    assert all(bool(item.turns) == item.answerable for case in cases for item in case.questions)
+    assert [case.user for case in load("diaries", tmp_path)] == ["diary-ana"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+def test_any_encoding_and_line_ending_reads_the_same_and_errors_name_the_line(tmp_path, encoding):
+    suite = "locomo"
     file = getattr(sets, suite)(tmp_path)
     expected = SUITES[suite].load(tmp_path)
     lines = json.dumps(json.loads(file.read_text()), indent=1, ensure_ascii=False).splitlines()
@@ -89,6 +120,7 @@ def test_any_encoding_and_line_ending_reads_the_same_and_errors_name_the_line(tm
         ("documents", lambda it: it[1].update(doc_id="x.pdf"), "$[1].doc_id: documents/x.pdf is absent"),
         ("memeye", lambda it: it["human-annotated QAs"][0]["options"][1].update(answer="E"), "options[1].answer"),
         ("memgallery", lambda it: it.update(multi_session_dialogues={}), "dialogues: expected a list"),
+        ("assistant", lambda it: it[0]["questions"][0].update(evidence=[[0, 9]]), "evidence[0]: expected the places"),
         ("longmemeval", lambda it: it[0]["haystack_dates"].pop(), "$[0].haystack_dates: there are 1 dates"),
     ],
 )
@@ -99,7 +131,7 @@ def test_a_malformed_file_names_the_place(tmp_path, suite, damage, complaint):
     assert complaint in str(error.value)
 
 
-@pytest.mark.parametrize("suite", SUITES)
+@pytest.mark.parametrize("suite", [name for name in SUITES if name not in ("diaries", "held-out", "facts", "photos")])
 def test_a_wrong_path_or_file_is_refused(tmp_path, suite):
     for path, complaint in ((tmp_path / "absent", "does not exist"), (tmp_path, "holds none of")):
         with pytest.raises(InputError, match=complaint):

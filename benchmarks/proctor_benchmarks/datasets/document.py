@@ -17,6 +17,8 @@ from proctor_benchmarks.cases import Turn
 
 logger = logging.getLogger(__name__)
 
+WRITTEN = Path(__file__).with_name("written")  # the model-written sets, which ship with the package
+
 _REQUIRED: Any = object()
 _WEEKDAY = re.compile(r"\([^\W\d]+\.?\)")
 _CJK_DATE = re.compile(r"(\d{4})年\s*(\d{1,2})月\s*(\d{1,2})日")
@@ -112,6 +114,11 @@ def locate_one(data: Path, *patterns: str) -> Path:
     if others:
         raise InputError(f"{data} holds both {first.name} and {others[0].name}. Give the one file to use.")
     return first
+
+
+def read_written(data: Path, name: str) -> Node:
+    """A model-written file. One of the same name in the data folder takes its place."""
+    return read_json(data / name if (data / name).is_file() else WRITTEN / Path(name).name)
 
 
 def distinct(turns: Iterable[Turn], place: Node) -> tuple[Turn, ...]:

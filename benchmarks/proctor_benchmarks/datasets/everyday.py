@@ -8,9 +8,9 @@ from pathlib import Path
 
 from proctor_benchmarks.cases import Case, Message, Query, Question, SharedFile, Turn
 from proctor_benchmarks.datasets import m3exam
-from proctor_benchmarks.datasets.document import Node, locate_one, read_json
+from proctor_benchmarks.datasets.document import Node, locate_one, read_json, read_written
 
-_START = datetime(2025, 1, 6, 9)
+START = datetime(2025, 1, 6, 9)
 _LEGAL_FORM = re.compile(r"\(.*?\)|SDN\b.*|S/B|\bSB$")  # which nobody types
 
 
@@ -20,20 +20,28 @@ def idle(data: Path) -> list[Case]:
 
 
 def facts(data: Path) -> list[Case]:
-    asked = (
-        Question("", Query(item["later"].filled_text()), "", quote=item["said"].text()) for item in _part(data, "facts")
-    )
-    return _lived_in(data, asked)
+    stated = enumerate(read_written(data, "everyday/facts.json"))
+    return _lived_in(data, (later_request(item, f"fact-{day}") for day, item in stated))
+
+
+def later_request(item: Node, turn: str, at: datetime | None = None) -> Question:
+    """A request that depends on what was said in an earlier turn."""
+    said = item["said"].filled_text().strip()
+    answer = f'The reply must fit what the user once said: "{said}"'
+    query = Query(item["later"].filled_text(), at=at)
+    return Question(turn, query, answer, turns=(turn,), quote=said[:60], needs="text", quotable=False, form="request")
 
 
 def photos(data: Path) -> list[Case]:
-    def question(item: Node) -> Question:
-        asked = Question("", Query(item["question"].filled_text()), item["answer"].text(), item["needs"].text())
-        if asked.type == "pixels":
-            return replace(asked, needs="picture", pictures=tuple(item["files"].texts()))
-        return replace(asked, needs="text", quote=asked.answer)
+    return _lived_in(data, map(photo_question, read_written(data, "everyday/photos.json")))
 
-    return _lived_in(data, map(question, _part(data, "photos")))
+
+def photo_question(item: Node, at: datetime | None = None) -> Question:
+    """A question that needs a photo's pixels, or only sounds as if it did."""
+    asked = Question("", Query(item["question"].filled_text(), at=at), item["answer"].text(), item["needs"].text())
+    if asked.type == "pixels":
+        return replace(asked, needs="picture", pictures=tuple(item["files"].texts()))
+    return replace(asked, needs="text", quote=asked.answer)
 
 
 def charts(data: Path) -> list[Case]:
@@ -46,7 +54,7 @@ def charts(data: Path) -> list[Case]:
 
     items = _part(data, "charts")
     asked = (question(chart, item) for chart in items for item in chart["questions"])
-    return [Case("charts", _uploads(items, "charts", "saw this today"), _numbered(asked))]
+    return [Case("charts", _uploads(items, "charts", "saw this today"), numbered(asked))]
 
 
 def receipts(data: Path) -> list[Case]:
@@ -63,7 +71,7 @@ def receipts(data: Path) -> list[Case]:
 
     items = _part(data, "receipts")
     asked = (question for receipt in items for question in questions(receipt))
-    return [Case("receipts", _uploads(items, "receipts", "for my expenses"), _numbered(asked))]
+    return [Case("receipts", _uploads(items, "receipts", "for my expenses"), numbered(asked))]
 
 
 def _part(data: Path, name: str) -> Node:
@@ -73,7 +81,7 @@ def _part(data: Path, name: str) -> Node:
 def _lived_in(data: Path, questions: Iterable[Question]) -> list[Case]:
     """A persona's months of conversation, with the standing facts dropped in along the way."""
     persona = m3exam.load(data / "m3exam")[0]
-    first = min(turn.at or _START for turn in persona.turns)
+    first = min(turn.at or START for turn in persona.turns)
     asides = [
         Turn(
             f"fact-{day}",
@@ -82,18 +90,18 @@ def _lived_in(data: Path, questions: Iterable[Question]) -> list[Case]:
             f"aside-{day}",
             first + timedelta(day),
         )
-        for day, fact in enumerate(_part(data, "facts"))
+        for day, fact in enumerate(read_written(data, "everyday/facts.json"))
     ]
-    return [Case("everyday", (*persona.turns, *asides), _numbered(questions))]
+    return [Case("everyday", (*persona.turns, *asides), numbered(questions))]
 
 
 def _uploads(items: Node, folder: str, said: str) -> tuple[Turn, ...]:
     files = (SharedFile(items.file.with_name(folder) / item["file"].filled_text()) for item in items)
     return tuple(
-        Turn(str(day), (Message("user", said),), (file,), str(day), _START + timedelta(day))
+        Turn(str(day), (Message("user", said),), (file,), str(day), START + timedelta(day))
         for day, file in enumerate(files)
     )
 
 
-def _numbered(questions: Iterable[Question]) -> tuple[Question, ...]:
+def numbered(questions: Iterable[Question]) -> tuple[Question, ...]:
     return tuple(replace(question, id=str(number), quotable=False) for number, question in enumerate(questions))

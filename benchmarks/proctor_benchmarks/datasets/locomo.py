@@ -7,12 +7,12 @@ from pathlib import Path
 from proctor_benchmarks.cases import Case, Message, Query, Question, Turn
 from proctor_benchmarks.datasets.document import Node, distinct, known_turns, locate_one, read_json
 
-_TYPES = {1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop"}
+TYPES = {1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop"}
 _UNANSWERABLE = 5
 _QUOTABLE = (1, 4)  # the other answers are dates and inferences
 _FORMS = {1: "parts", 3: "first part"}
 _SESSION = re.compile(r"session_\d+")
-_TURN_ID = re.compile(r"D\d+:\d+")
+TURN_ID = re.compile(r"D\d+:\d+")
 
 
 def load(data: Path) -> list[Case]:
@@ -42,14 +42,14 @@ def _turns(conversation: Node) -> Iterator[Turn]:
 
 def _question(number: int, item: Node, turns: tuple[Turn, ...]) -> Question:
     category, evidence = item["category"].whole_number(), item["evidence"]
-    if category not in _TYPES:
+    if category not in TYPES:
         item["category"].fail(f"expected a category from 1 to 5, found {category}")
     return Question(
         id=str(number),
         query=Query(item["question"].filled_text()),
         answer=item["answer"].text(),
-        type=_TYPES[category],
-        turns=known_turns(_TURN_ID.findall(" ".join(evidence.texts())), turns, evidence),
+        type=TYPES[category],
+        turns=known_turns(TURN_ID.findall(" ".join(evidence.texts())), turns, evidence),
         quotable=category in _QUOTABLE,
         form=_FORMS.get(category, "open"),
     )

@@ -5,7 +5,8 @@ from pathlib import Path
 from proctor_benchmarks.cases import Case, Message, Query, Question, Turn
 from proctor_benchmarks.datasets.document import Node, locate_one, read_json
 
-_NOT_QUOTABLE = ("single-session-preference", "temporal-reasoning", "abstention")
+REQUEST = "single-session-preference"
+NOT_QUOTABLE = (REQUEST, "temporal-reasoning", "abstention")
 
 
 def load(data: Path) -> list[Case]:
@@ -34,6 +35,8 @@ def _case(item: Node) -> Case:
         answer=", ".join(item["answer"].texts()),
         type=kind,
         turns=() if kind == "abstention" else tuple(evidence),
-        quotable=kind not in _NOT_QUOTABLE,
+        answerable=kind != "abstention",
+        quotable=kind not in NOT_QUOTABLE,
+        form="request" if kind == REQUEST else "open",
     )
     return Case(name, tuple(turns), (question,))

@@ -26,5 +26,6 @@ def _refine(question: Question, item: Node) -> Question:
         type=kind,
         pictures=tuple(name.strip() for name in question.answer.split(",")) if kind == "VS" else (),
         needs="picture" if kind == "VR" else None,
+        answerable=kind != "AR",
         quotable=kind not in _NOT_QUOTABLE,
     )

@@ -36,6 +36,7 @@ def _question(number: int, item: Node) -> Question:
         type=kind,
         pages=pages,
         needs=needs.get(kind),
+        answerable=item["answer"].text() != "Not answerable",
         form=item.get("answer_format", "Str").text(),
     )
 

@@ -21,7 +21,6 @@ _STOP_WORDS = frozenset(
     re.findall(r"\w+", "a an the of to in on at for and or is are was were be with as by it its that this from than")
 ) | {"then", "but", "not", "no"}
 _STEM_LENGTH = 6
-_SHORTEST_QUOTE = 20  # characters
 _WORDS_THAT_QUOTE_A_TURN = 10
 _FIRST_PAGES, _FIRST_PICTURES = 5, 3
 _READABLE_SIDE = 300
@@ -40,6 +39,7 @@ def score_context(question: Question, turns: Mapping[str, Turn], context: Contex
     recall = _page_recall(question, quotes) if question.pages else _turn_recall(question, turns, quotes)
     figures: dict[str, float | None] = {
         "evidence recall": recall,
+        "all evidence": None if recall is None else recall == 1,
         "answer cover": cover if question.quotable and question.has_evidence else None,
         "image found": _image_found(question, pictures) if question.pictures and not question.needs else None,
         "answer quoted": question.quote.lower() in context.text.lower() if question.quote else None,
@@ -64,7 +64,7 @@ def score_context(question: Question, turns: Mapping[str, Turn], context: Contex
 
 
 def _is_quoted(quote: Quote, text: str) -> bool:
-    return quote.kind != "summary" and len(quote.text) >= _SHORTEST_QUOTE and quote.text in text
+    return quote.kind != "summary" and quote.text in text
 
 
 def _holds(text: str, point: Sequence[str]) -> bool:
@@ -78,7 +78,7 @@ def _pieces(line: str) -> set[str]:
 
 
 def _stems(text: str) -> set[str]:
-    return {word[:_STEM_LENGTH] for word in re.findall(r"[a-z]+|\d+", text.lower()) if word not in _STOP_WORDS}
+    return {word[:_STEM_LENGTH] for word in re.findall(r"[^\W\d_]+|\d+", text.lower()) if word not in _STOP_WORDS}
 
 
 def _cover(question: Question, text: str) -> float | None:
@@ -89,13 +89,14 @@ def _cover(question: Question, text: str) -> float | None:
 def _turn_recall(
     question: Question, turns: Mapping[str, Turn], quotes: Sequence[Quote], drawn: Collection[str] = ()
 ) -> float | None:
-    def is_recalled(turn: Turn) -> bool:
-        own, said = [quote for quote in quotes if quote.turn == turn.id], _stems(turn.text)
+    def is_recalled(turn: str, source: str) -> bool:
+        own, said = [quote for quote in quotes if quote.turn == turn], _stems(source)
         shown = said & _stems(" ".join(quote.text for quote in own))
         enough = len(shown) >= min(_WORDS_THAT_QUOTE_A_TURN, len(said) / 2)
-        return turn.id in drawn or (bool(own) and (enough or any(quote.name for quote in own)))
+        return turn in drawn or (bool(own) and (enough or any(quote.name for quote in own)))
 
-    return fmean(is_recalled(turns[name]) for name in question.turns) if question.turns else None
+    sources = question.sources or [turns[name].text for name in question.turns]
+    return fmean(map(is_recalled, question.turns, sources)) if question.turns else None
 
 
 def _page_recall(question: Question, quotes: Sequence[Quote]) -> float:

@@ -6,7 +6,15 @@ from dataclasses import dataclass
 from proctor_benchmarks.metrics.intervals import Estimate
 from proctor_benchmarks.results import ArmResult, Estimates
 
-EVIDENCE = ("evidence recall", "recall with notes", "answer cover", "answer quoted", "image found", "visual served")
+EVIDENCE = (
+    "all evidence",
+    "evidence recall",
+    "recall with notes",
+    "answer cover",
+    "answer quoted",
+    "image found",
+    "visual served",
+)
 ANSWERS = ("exact match", "accuracy", "F1", "BLEU-1", "judge")
 ESCALATION = ("escalation rate", "escalation on text questions")
 SEPARATION = ("AUROC by label", "AUROC by cover")

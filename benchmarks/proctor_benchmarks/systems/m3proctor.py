@@ -13,10 +13,7 @@ from proctor.costs.prices import PriceList
 from proctor.ingest.surrogate import Surrogate
 from proctor.models.chat import ChatClient
 from proctor.models.vectors import Vectors
-from proctor.retrieval.bias import Bias, CueDetector
-from proctor.routing.drafts import is_evasive
 from proctor.storage.store import Store
-from proctor.text.terms import words
 from proctor_benchmarks.cases import Query, Turn
 from proctor_benchmarks.systems import chunks as chunking
 from proctor_benchmarks.systems.attachments import Attacher
@@ -34,6 +31,16 @@ _KEPT, _POOL = 15, 90
 _MOST_IMAGES, _MOST_PAGES = 10, 6
 _PAGE_SIDE = 1_584  # a letter page at 144 DPI
 _IMAGE_NAME = re.compile(r"img_\d+|\w+\.(?:jpe?g|png|webp|gif)\b", re.IGNORECASE)
+# The paper asks a model for its modality flags. These words stand in for that call.
+_CUES = {
+    "image": r"photo|pic(ture)?s?\b|image|img_|screenshot|colou?r|look(s|ed)? like|wearing|visible",
+    "chart": r"chart|graph|plot|diagram|axis|bars?\b|trend|table",
+    "page": r"pdf|document|report|paper|manual|page|slide",
+    "number": r"how (many|much)|value|percent|number|total|highest|lowest|average|difference",
+    "file name": r"(which|find|show)( \w+){0,2} (photo|picture|image)|file ?name",
+}
+_BOOSTS = {"image": 0.20, "chart": 0.15, "page": 0.25}
+_EVASIVE = re.compile(r"^\W*$|not in memory|(do not|don't|cannot|can't) (know|tell|see|find)|no information", re.I)
 
 
 class M3Proctor:
@@ -57,7 +64,7 @@ class M3Proctor:
         """With no draft to judge, it escalates only where the question alone foretells that it would."""
         bias, kept = self._retrieve(user, query.text)
         context = chunking.as_context(chunking.within(budget, kept))
-        escalates = _names_two_images(query.text) or (bias.chart and bias.quantity)
+        escalates = _names_two_images(query.text) or {"chart", "number"} <= bias
         return self._with_images(context, kept) if escalates else context
 
     def ask(self, user: str, query: Query, budget: int) -> Answered:
@@ -72,12 +79,12 @@ class M3Proctor:
         self._attacher.close()
         self._indexer.close()
 
-    def _retrieve(self, user: str, question: str) -> tuple[Bias, list[Chunk]]:
-        bias, _ = CueDetector().detect(question)
+    def _retrieve(self, user: str, question: str) -> tuple[set[str], list[Chunk]]:
+        bias = {name for name, cue in _CUES.items() if re.search(rf"\b(?:{cue})", question, re.IGNORECASE)}
         if user not in self._indexes:
             return bias, []
         chunks, vectors = self._indexes[user]
-        boosts = {"image": 0.20 * bias.image, "chart": 0.15 * bias.chart, "page": 0.25 * bias.document, "summary": 0.10}
+        boosts = {kind: boost for kind, boost in _BOOSTS.items() if kind in bias} | {"summary": 0.10}
         cosines = vectors @ self._embeddings.query(question)
         places = np.argsort(-cosines, kind="stable")[:_POOL].tolist()
         places.sort(key=lambda place: -cosines[place] - boosts.get(_kind(chunks[place]), 0.0))
@@ -127,11 +134,15 @@ def _names_two_images(question: str) -> bool:
     return len(set(_IMAGE_NAME.findall(question))) >= 2
 
 
-def _falls_short(draft: Answered, question: str, bias: Bias) -> bool:
+def _falls_short(draft: Answered, question: str, bias: set[str]) -> bool:
     return (
-        is_evasive(draft.text)
+        bool(_EVASIVE.search(draft.text))
         or _names_two_images(question)
-        or (bias.locating and not _IMAGE_NAME.search(draft.text))
-        or (bias.chart and bool(re.search(r"\d", re.sub(r"\[\d+\]", "", draft.text))))
-        or ((bias.image or bias.appearance) and set(words(draft.text)).isdisjoint(words(draft.context.text)))
+        or ("file name" in bias and not _IMAGE_NAME.search(draft.text))
+        or ("chart" in bias and bool(re.search(r"\d", re.sub(r"\[\d+\]", "", draft.text))))
+        or ("image" in bias and _words(draft.text).isdisjoint(_words(draft.context.text)))
     )
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text.casefold()))
