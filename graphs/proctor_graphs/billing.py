@@ -15,7 +15,6 @@ from proctor.storage.records import Owner
 from proctor_graphs.parts import Parts
 from proctor_graphs.query_state import QueryRequest, Tab
 
-LOOK_REASON = "model_request"
 FAILED_STEP = "failed"
 
 
@@ -79,9 +78,9 @@ class Billing:
         """No model read what was recalled, so its estimate goes."""
         self._ledger.settle(question, Call(FAILED_STEP, model, Usage()))
 
-    def join(self, query: int, question: int | None) -> None:
-        """A query that a model asked for is part of the question that it was answering, if there was one."""
-        self._ledger.join(query, question or query, LOOK_REASON)
+    def join(self, query: int, question: int | None, rung: str = "look") -> None:
+        """A "look", "search", "read" or "table" that a model asked for is part of the question it was answering."""
+        self._ledger.join(query, question or query, rung)
 
     def sized_as(self, model: str) -> str:
         """The model that memory is sized and priced for when `model` will read it."""

@@ -12,7 +12,7 @@ from sqlalchemy import Connection, Row, delete, insert, select, update
 from proctor.costs.usage import Call, Usage
 from proctor.errors import InputError, StoreError
 from proctor.ledger import inbox
-from proctor.ledger.records import READ_STEP, Decision, LedgerEntry, known_picos
+from proctor.ledger.records import READ_STEP, RUNGS, Decision, LedgerEntry, known_picos
 from proctor.ledger.rollups import anonymising, revising
 from proctor.ledger.rows import call_row, has_id, usage_columns, usage_of, write_entries
 from proctor.ledger.spending import add_spending, drop_past_months
@@ -79,15 +79,15 @@ class Ledger:
         self._tell(lambda listener: listener.settled(id, reported, sum(map(usage_of, estimates), Usage())))
         return usage
 
-    def join(self, look: int, question: int, reason: str) -> None:
-        """Count a look that the reader asked for as part of its question: one query, escalated if it found pixels."""
+    def join(self, look: int, question: int, rung: str) -> None:
+        """Count a query that the reader asked for as part of its question, which climbs to that rung."""
         if look == MISSED:
             return
         inbox.post(self._database)
         with self._database.write() as connection:
             asked, found = (_locked(connection, id or look) for id in (question, look))
             with revising(connection, found.key, asked.key):
-                _join(connection, found, asked.key, reason)
+                _join(connection, found, asked.key, max(asked.rung, rung, key=RUNGS.index))
 
     def spent(self, id: int) -> Usage:
         inbox.post_or_warn(self._database)
@@ -151,8 +151,9 @@ def _locked(connection: Connection, id: int) -> Row[Any]:
     return entry
 
 
-def _join(connection: Connection, look: Row[Any], question: int, reason: str) -> None:
+def _join(connection: Connection, look: Row[Any], question: int, rung: str) -> None:
     joined = update(entries).where(entries.c.key == question)
+    connection.execute(joined.values(rung=rung))
     if look.key != question:
         _join_traces(connection, look.key, question)
         connection.execute(update(calls).where(calls.c.entry == look.key).values(entry=question))
@@ -161,7 +162,7 @@ def _join(connection: Connection, look: Row[Any], question: int, reason: str) ->
     if look.picture is not None:
         shown = {name: getattr(look, name) for name in ("picture", "file", "image_tokens_if_escalated")}
         connection.execute(joined.where(entries.c.picture.is_(None)).values(shown))
-        connection.execute(joined.values(tier=look.tier, reason=reason))
+        connection.execute(joined.values(tier=look.tier, reason="model_request"))
 
 
 def _join_traces(connection: Connection, look: int, question: int) -> None:

@@ -82,7 +82,7 @@ class Facet:
 
 
 ALL = Facet("all", word(""))
-KIND = Facet("kind", _words(_entry.operation, _entry.tier, _entry.modality, _entry.reason))
+KIND = Facet("kind", _words(_entry.operation, _entry.tier, _entry.modality, _entry.reason, _entry.rung))
 CALL = Facet("call", _words(calls.c.step, calls.c.model), source=entries.join(calls), measured=calls)
 USER = Facet("user", func.coalesce(_entry.user, word(FORGOTTEN)))
 TAG = Facet("tag", entry_tags.c.name + word("=") + entry_tags.c.value, source=entries.join(entry_tags))

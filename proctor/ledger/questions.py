@@ -32,6 +32,7 @@ class Question:
     text: str | None
     why_no_text: str
     model: str
+    rung: str
     escalated: bool
     reason: str
     confidence: float
@@ -129,6 +130,7 @@ def _question(row: Any) -> Question:
         text=None if withheld else row.question,
         why_no_text="Hidden until checked for secrets" if withheld else "Text not logged, or forgotten",
         model=row.model,
+        rung=row.rung,
         escalated=row.tier == "visual",
         reason=row.reason,
         confidence=row.confidence,

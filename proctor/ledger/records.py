@@ -10,6 +10,8 @@ from proctor.costs.usage import Call, Usage
 
 READ_STEP = "read"  # a recall's estimate of what the reader will be charged
 NOTHING_RELEVANT = "nothing_relevant"
+# The cascade, from the bottom. The last four are what an agent's model asks for afterwards.
+RUNGS = ("pins", "profile", "text", "thumbnail", "picture", "note", "search", "read", "table", "look")
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Decision:
     evidence_tokens: int = 0
     token_picos: int | None = 0
     tokens_if_filled: int = 0  # what filling the budget would have sent; only where nothing was relevant
+    rung: str = "text"  # one of RUNGS
 
 
 @dataclass(frozen=True)

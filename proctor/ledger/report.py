@@ -8,7 +8,7 @@ from decimal import Decimal
 from proctor.costs.money import dollars
 from proctor.ledger import facets
 from proctor.ledger.alternatives import Alternatives
-from proctor.ledger.records import NOTHING_RELEVANT
+from proctor.ledger.records import NOTHING_RELEVANT, RUNGS
 from proctor.ledger.sums import Measures, Selection, Sums, summing
 from proctor.ledger.totals import Totals, total
 from proctor.storage.database import Database
@@ -23,6 +23,7 @@ class Costs(Totals):
     queries: int
     escalation_rate: float
     by_operation: dict[str, Totals]
+    by_rung: dict[str, Totals]  # the questions, by the highest rung of the cascade that each reached
     by_tier: dict[str, Totals]
     by_reason: dict[str, Totals]
     by_modality: dict[str, Totals]
@@ -45,7 +46,7 @@ def read_costs(database: Database, selection: Selection) -> Costs:
 def costs_of(sums: Sums, most: int | None = None) -> Costs:
     """`most` keeps only the largest users and tags; 0 leaves them out."""
     kinds, calls = sums.by_label(facets.KIND), sums.by_label(facets.CALL)
-    by_operation, by_tier, by_modality, by_reason = _by_each_word(kinds, 4)
+    by_operation, by_tier, by_modality, by_reason, by_rung = _by_each_word(kinds, 5)
     by_step, by_model = _by_each_word(calls, 2)
     by_user, by_tag = (
         {label: total([measures]) for label, measures in sums.by_label(facet, most).items()}
@@ -59,6 +60,7 @@ def costs_of(sums: Sums, most: int | None = None) -> Costs:
         queries=queries,
         escalation_rate=by_tier["visual"].count / queries if "visual" in by_tier else 0.0,
         by_operation=by_operation,
+        by_rung={rung: by_rung[rung] for rung in RUNGS if rung in by_rung},
         by_tier=by_tier,
         by_reason=by_reason,
         by_modality=by_modality,

@@ -12,7 +12,7 @@ from proctor.ledger.report import Costs, Totals
 
 _FIGURES = [field.name for field in fields(Totals)]
 _OF_THE_TOTAL = [field.name for field in fields(Costs) if field.name not in _FIGURES and "by_" not in field.name]
-_OF_A_QUESTION = ["operation", "model", "escalated", "reason", "confidence", "threshold", "latency_ms"]
+_OF_A_QUESTION = ["operation", "model", "rung", "escalated", "reason", "confidence", "threshold", "latency_ms"]
 _OF_ITS_USAGE = ["tokens", "text_tokens", "image_tokens", "cached_tokens", "output_tokens", "usd", "estimated"]
 # Where a cell could begin with one of these, a spreadsheet runs it. Some locales split cells at semicolons.
 _FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@＝＋－＠])")

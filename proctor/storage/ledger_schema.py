@@ -46,6 +46,7 @@ entries = numbered_table(
     Column("file", BigInteger),  # that picture's
     Column("receipt", BigInteger, index=True),  # what callers know it by, if it came through the inbox
     required("tokens_if_filled", Integer, default=0),  # only where nothing was relevant
+    Column("rung", Text),  # the highest that a question reached
     Index("ledger_by_user", "user", "time"),
 )
 

@@ -19,6 +19,8 @@ from proctor.ledger.rollups import rebuild_rollups
 from proctor.ledger.sums import Selection, summing
 from proctor.storage.ledger_schema import rollups
 from proctor.storage.store import Store
+from tests.dashboard.logged import log_question
+from tests.survival.format_1.kept import unpack_store
 
 START = datetime(2025, 3, 1, tzinfo=UTC)
 SELECTIONS = [
@@ -67,8 +69,8 @@ def history(tmp_path_factory):
                     ledger.settle(other, reported := a_call(chance, "answer"))
                     real = [call for call in kept[other].calls if call.step != READ_STEP]
                     kept[other] = replace(kept[other], calls=[*real, reported])
-                elif chance.random() < 0.2 and other != key:
-                    ledger.join(key, other, "model_request")
+                elif chance.random() < 0.3 and other != key and entry.decision and kept[other].decision:
+                    ledger.join(key, other, "look")
                     kept[other] = replace(kept[other], calls=[*kept[other].calls, *kept.pop(key).calls])
         ledger.forget("cy", identity=True)
         ledger.close()
@@ -150,3 +152,24 @@ def test_the_saving_is_the_picture_that_was_quoted_but_not_sent(memory, store, a
         saving = Alternatives(sums).against_all_attached()
     assert saving.tokens == asked["toy"].usage.image_tokens
     assert saving.usd == PriceList().usd("gpt-4.1", input_tokens=saving.tokens)
+
+
+def test_a_question_counts_once_at_the_highest_rung_that_it_reached(memory):
+    memory.add("My dog is called Biscuit.", user="ana")
+    _, asked, *more = (log_question(memory, "?", rung=rung) for rung in ("pins", "profile", "picture", "text"))
+    memory.engine.billing.join(more[0], asked, "look")
+    memory.engine.billing.join(more[1], asked, "search")
+    rungs = memory.costs().by_rung
+    assert [(rung, totals.count, totals.usd) for rung, totals in rungs.items()] == [("pins", 1, 1), ("look", 1, 3)]
+
+
+def test_an_older_store_gets_rungs_and_true_rollups(tmp_path):
+    unpack_store(tmp_path)
+    with closing(Store(tmp_path)) as store:
+        costs = read_costs(store.database, Selection())
+        with store.database.write() as connection:
+            kept = set(connection.execute(select(rollups).where(rollups.c.rows != 0)))
+            rebuild_rollups(connection)
+            assert set(connection.execute(select(rollups))) == kept
+    assert sum(totals.count for totals in costs.by_rung.values()) == costs.queries
+    assert costs.by_rung["text"].count and costs.by_rung["picture"].count

@@ -128,7 +128,7 @@ def test_messages_that_were_sent_nothing_are_counted_and_no_threshold_moves_them
     idle = {"reason": "nothing_relevant", "confidence": 0.0, "image_tokens_if_escalated": 700, "token_picos": 10**6}
     _, looked_after = (log_question(memory, "Hi!", tokens_if_filled=1000, evidence_tokens=40, **idle) for _ in range(2))
     look = log_question(memory, "the ball", escalated=True, image_tokens_if_escalated=700)
-    memory.engine.ledger.join(look, looked_after, "model_request")
+    memory.engine.ledger.join(look, looked_after, "look")
     costs = memory.costs()
     assert (costs.nothing_sent_rate, costs.nothing_sent_saved_tokens) == (0.5, 960)
     assert costs.nothing_sent_saved_usd == Decimal("0.00096")

@@ -62,6 +62,7 @@ def _entry(chance: random.Random, key: int, when: float) -> dict[str, Any]:
     image, latency = picture if escalated or not is_query else 0, chance.lognormvariate(5.2 if escalated else 3.4, 0.4)
     decision = {
         "tier": "visual" if escalated else "text",
+        "rung": "picture" if escalated else "pins" if is_idle else "text",
         "reason": _DOUBTS[modality] if escalated else NOTHING_RELEVANT if is_idle else "text_sufficient",
         "modality": "none" if is_idle else modality,
         "confidence": confidence,

@@ -68,9 +68,12 @@ def _print_summary(spent: "Costs", user: str | None) -> None:
 
 
 def _print_breakdowns(spent: "Costs") -> None:
+    if spent.by_rung:
+        rows = [[*_row(rung, totals), f"{totals.count / spent.queries:.0%}"] for rung, totals in spent.by_rung.items()]
+        output.line()
+        output.table(["Rung", *_FIGURES, "Share"], rows, numeric=len(_FIGURES) + 1)
     breakdowns = {
         "Operation": spent.by_operation,
-        "Tier": spent.by_tier,
         "Reason": spent.by_reason,
         "Modality": spent.by_modality,
         "Model": spent.by_model,

@@ -28,7 +28,7 @@ class _LedgerCollector(Collector):
         with summing(self._store.database, Selection()) as sums:
             kinds, calls = sums.by_label(facets.KIND), sums.by_label(facets.CALL)
             percentiles = latency_percentiles(sums)
-        asked = _gauge("questions", "Questions in the ledger.", "operation", "tier", "modality", "reason")
+        asked = _gauge("questions", "Questions in the ledger.", "operation", "tier", "modality", "reason", "rung")
         for label, amounts in kinds.items():
             if label.split(" ")[1]:
                 asked.add_metric(label.split(" "), amounts["rows"])
