@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from proctor.errors import ModelError
 from proctor.retrieval.bias import Bias, CueDetector, UnusableReplyError
-from proctor.retrieval.entries import When, with_entries
 from proctor.retrieval.mentions import find_mentions
 from proctor.retrieval.neighbours import with_surroundings
 from proctor.retrieval.pairs import read_pairs, with_pairs
@@ -117,12 +116,7 @@ class TextTier:
         for source in state["sources"]:
             text = state["question"].search_text
             ranked = with_precedence(ranked, text, query, bias, mentions, source.scope, self._store, weights) or ranked
-        ranked = vary(ranked, query, weights)
-        for source in state["sources"]:
-            ranked = with_entries(
-                ranked, query, When(state["question"].at, mentions.days, bias.earlier), source.scope, self._store
-            )
-        return ranked
+        return vary(ranked, query, weights)
 
     def _sources(self, request: QueryRequest, tab: Tab, own: Owner | None) -> list[Source]:
         """The asker's memory first. A session is the asker's own, so it does not narrow what is shared."""

@@ -9,8 +9,6 @@ from proctor.costs.tokens import count_tokens
 from proctor.hierarchy.replies import borrowed_from, entry_text, lines_of, unusable
 from proctor.storage.records import ENTRY, STORES, NewPassage, timestamp
 from proctor.storage.sessions import SessionTurn
-from proctor.storage.statement_schema import STATEMENT
-from proctor.storage.statement_tags import CORE
 from proctor.text.terms import words
 
 INSTRUCTION = """You file the facts of a conversation in a memory. The stores are:
@@ -54,7 +52,7 @@ class Candidate:
 
 
 def entry_passage(store: str, text: str) -> NewPassage:
-    return NewPassage("summary", text, (ENTRY, store, STATEMENT) if store == CORE else (ENTRY, store))
+    return NewPassage("summary", text, (ENTRY, store))
 
 
 def in_batches(turns: Sequence[SessionTurn]) -> Iterator[list[SessionTurn]]:

@@ -3,8 +3,6 @@
 import numpy as np
 
 from proctor.hierarchy.extraction import Candidate
-from proctor.retrieval.scoring import Query, own_scores
-from proctor.retrieval.weights import Weights
 from proctor.storage.entries import FiledEntry
 from proctor.storage.records import STORES, VAULT, Owner
 from proctor.storage.scope import Scope
@@ -26,8 +24,7 @@ def similar_entries(new: Candidate, owner: Owner, store: Store) -> list[FiledEnt
     hits = [hit for hit in store.passages.by_key(owner.key, keys) if np.isin(hit.terms[:, 0], terms).any()]
     if not hits:
         return []
-    scores = own_scores(Query(new.passage.vector, weights, frozenset(weights)), hits, Weights())
-    nearest = [hits[place].key for place in np.argsort(-scores, kind="stable")[:_SHOWN]]
+    nearest = [hit.key for hit in sorted(hits, key=lambda hit: -float(hit.vector @ new.passage.vector))[:_SHOWN]]
     entries = {entry.key: entry for entry in store.entries.with_lineages(owner.key, nearest)}
     return [entries[key] for key in nearest if key in entries]
 

@@ -10,36 +10,24 @@ from langchain.agents import create_agent
 from sqlalchemy import Engine, event
 
 from proctor import MemoryMiddleware, ProctorError
+from proctor.retrieval.entries import successors
+from proctor.storage.scope import Scope
 from proctor_benchmarks.cases import Message, Query, Turn
 from proctor_benchmarks.systems import Setup, find_system
 from tests.agents.helpers import as_user
 from tests.fakes import ScriptedChat
-from tests.hierarchy.helpers import quoted
+from tests.hierarchy.helpers import entries
 
 ACME = "User works at Acme. (valid from 2024-01-05 until 2024-03-01)"
 GLOBEX = "User works at Globex. (valid since 2024-03-01)"
 
 
-@pytest.mark.parametrize(
-    ("question", "at", "first"),
-    [
-        ("Where do I work?", "2024-06-01", [GLOBEX, "mar"]),
-        ("Where do I work?", "2024-02-01", [ACME, "jan"]),
-        ("Where did I work in January?", "2024-06-01", [ACME, "jan"]),
-        ("Where did I work in February?", "2024-06-01", [ACME, "jan"]),
-        ("Where did I work in March?", "2024-06-01", [GLOBEX, "mar"]),
-        ("Where did I work before?", "2024-06-01", [ACME, "jan"]),
-        ("Which shift was it, day or night?", "2024-06-01", ["jan"]),
-    ],
-)
-def test_the_entry_that_held_at_the_time_leads_with_its_sources_own_words(career, question, at, first):
-    assert quoted(career.memory, question, at=at)[: len(first)] == first
-
-
-def test_entries_are_summaries_under_a_heading_of_their_own(career):
-    found = career.memory.recall("Where do I work?", user="ana", budget=120)
-    assert found.evidence[0].kind == "summary" and found.usage.tokens <= 120
-    assert found.text.startswith(f"[1] 2024-03-01 entry\n{GLOBEX}\n\n[2] 2024-03-01 chat\nUser: Globex hired me")
+def test_an_outdated_entry_brings_its_successor(career):
+    store = career.memory.engine.store
+    acme, globex = entries(career.memory)
+    scope = Scope(store.passages.owner("ana").key)
+    later = successors(store.passages.by_key(scope.owner, [acme.key, globex.key]), scope, store)
+    assert [passage.text for passage in later[acme.key]] == [GLOBEX] and later[globex.key] == []
 
 
 @pytest.mark.parametrize("only", [{"session": "jan"}, {"until": "2024-02-01"}])
@@ -75,7 +63,7 @@ def test_an_agent_is_told_what_holds_now(open_memory, is_async):
         asyncio.run(agent.ainvoke(*call)) if is_async else agent.invoke(*call)
         assert memory.flush() == []
     told = model.prompts[-1]
-    assert told.index("Globex. (valid since") < told.index("Acme. (valid from") and "Globex hired me." in told
+    assert "Globex. (valid since" in told and "Globex hired me." in told
 
 
 def test_the_vihm_system_keeps_its_entries_from_the_other_systems(tmp_path, embedder, vision, encoder, ocr):
@@ -88,12 +76,3 @@ def test_the_vihm_system_keeps_its_entries_from_the_other_systems(tmp_path, embe
             system.remember("ana", [Turn("job", (Message("user", "I work at Acme."),), at=datetime(2024, 1, 5))])
             context = system.recall("ana", Query("Where do I work?"), 200)
         assert ("valid since" in context.text) == (name == "vihm") and "I work at Acme." in context.text
-
-
-def test_a_core_entry_joins_the_profile_while_it_holds(career):
-    career.tell(
-        "bird", "2024-04-01", "Mornings are when the birdwatching happens.", "core | Birdwatching in mornings. | 1"
-    )
-    facts = {fact.text: fact.turn for fact in career.memory.profile(user="ana")}
-    assert facts["Birdwatching in mornings."] == "bird"
-    assert "User works at Acme." not in facts
