@@ -67,7 +67,7 @@ class _OnTorch:
 
 
 def _load(name: str) -> _OnOnnx | _OnTorch:
-    checkpoint = None if has_cuda() else bert.find_bert(name, "bert.")
+    checkpoint = None if has_cuda() else bert.find_bert(name, classifier=True)
     if checkpoint and len(checkpoint.config.get("id2label", ())) == 1:
         return _OnOnnx(checkpoint)
     return load(name, _OnTorch)

@@ -38,7 +38,8 @@ class _OnOnnx:
     """In float32, so that its vectors are those that torch gives and a store may hold both."""
 
     def __init__(self, checkpoint: Checkpoint, pooling: str) -> None:
-        self._session = Session(converted(checkpoint, "body", partial(bert.write_body, checkpoint.config), bits=32))
+        write = partial(bert.write_body, checkpoint.config, first_only=pooling == "cls")
+        self._session = Session(converted(checkpoint, pooling, write, bits=32))
         stated_limit = checkpoint.settings("sentence_bert_config.json").get("max_seq_length")
         self._tokenizer, self._pooling = checkpoint.tokenizer(stated_limit or bert.most_tokens(checkpoint)), pooling
         self.dimensions: int = checkpoint.config["hidden_size"]

@@ -22,7 +22,7 @@ from proctor.models.vectors import Vectors, normalised
 SIGLIP = "google/siglip-base-patch16-224"
 
 _BATCH_SIZE = 8
-_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
+_DROPPED = {"SiglipTokenizer": str.maketrans("", "", string.punctuation), "GemmaTokenizer": {}}  # SigLIP 1, 2
 
 
 class Siglip:
@@ -72,10 +72,13 @@ class _TextTower:
         self._session = Session(converted(checkpoint, "texts", partial(vit.write_siglip_texts, tower), bits=7))
         self._tokenizer = checkpoint.tokenizer(tower.max_position_embeddings)
         # SigLIP was trained on padded text and pools the last position, so without the padding it gives noise.
-        self._tokenizer.enable_padding(length=tower.max_position_embeddings, pad_id=self._tokenizer.token_to_id("</s>"))
+        settings = checkpoint.settings("tokenizer_config.json")
+        padding = self._tokenizer.token_to_id(settings["pad_token"])
+        self._tokenizer.enable_padding(length=tower.max_position_embeddings, pad_id=padding)
+        self._dropped = _DROPPED[settings["tokenizer_class"]]
 
     def embed_text(self, text: str) -> Vectors:
-        tokens = self._tokenizer.encode(text.translate(_NO_PUNCTUATION)).ids
+        tokens = self._tokenizer.encode(text.lower().translate(self._dropped)).ids
         return normalised(self._session.run(tokens=np.array([tokens], np.int32))[0])
 
 
@@ -93,7 +96,9 @@ class _TorchTowers:
         return self._encode(self._network.get_image_features, images=[image.convert("RGB") for image in images])
 
     def embed_text(self, text: str) -> Vectors:
-        return self._encode(self._network.get_text_features, text=[text], padding="max_length", truncation=True)
+        length = self._network.config.text_config.max_position_embeddings
+        options = {"padding": "max_length", "truncation": True, "max_length": length}
+        return self._encode(self._network.get_text_features, text=[text.lower()], **options)
 
     def _encode(self, tower: Any, **content: Any) -> Vectors:
         with self._preparing:
@@ -113,7 +118,7 @@ def _load_text_tower(name: str) -> _TextTower | _TorchTowers:
 
 def _for_onnx(name: str) -> Checkpoint | None:
     checkpoint = None if has_gpu() else find_checkpoint(name, "siglip")
-    if checkpoint is None or checkpoint.settings("tokenizer_config.json").get("tokenizer_class") != "SiglipTokenizer":
+    if checkpoint is None or checkpoint.settings("tokenizer_config.json").get("tokenizer_class") not in _DROPPED:
         return None
     towers = (vit.Tower.of(checkpoint.config[tower]) for tower in ("text_config", "vision_config"))
     return checkpoint if all(tower.is_plain for tower in towers) else None

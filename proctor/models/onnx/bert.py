@@ -1,4 +1,4 @@
-"""BERT, as an embedder's body and as a cross-encoder."""
+"""BERT and XLM-RoBERTa, as an embedder's body and as a cross-encoder."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -13,18 +13,23 @@ if TYPE_CHECKING:
     from proctor.models.onnx.graph import Graph, Value
 
 _PLAIN = {"hidden_act": "gelu", "position_embedding_type": "absolute", "is_decoder": False, "auto_map": None}
+_CLASSIFIERS = {  # where each type keeps a classifier's body, pooling layer and output layer
+    "bert": ("bert.", "bert.pooler.dense", "classifier"),
+    "xlm-roberta": ("roberta.", "classifier.dense", "classifier.out_proj"),
+}
 
 
-def find_bert(name: str, prefix: str = "") -> Checkpoint | None:
-    """None unless it is the plain kind that is written here, with its body's weights under `prefix`."""
-    checkpoint = find_checkpoint(name, "bert")
+def find_bert(name: str, *, classifier: bool = False) -> Checkpoint | None:
+    """None unless it is the plain kind that is written here."""
+    checkpoint = find_checkpoint(name, *_CLASSIFIERS)
     if checkpoint is None or any(checkpoint.config.get(key, usual) != usual for key, usual in _PLAIN.items()):
         return None
+    prefix = _CLASSIFIERS[checkpoint.config["model_type"]][0] if classifier else ""
     return checkpoint if f"{prefix}embeddings.LayerNorm.weight" in checkpoint.weights() else None
 
 
 def most_tokens(checkpoint: Checkpoint) -> int:
-    positions = checkpoint.config["max_position_embeddings"]
+    positions = checkpoint.config["max_position_embeddings"] - _first_position(checkpoint.config)
     return int(min(positions, checkpoint.settings("tokenizer_config.json").get("model_max_length", positions)))
 
 
@@ -35,16 +40,20 @@ def inputs_of(texts: Sequence[Encoding]) -> dict[str, NDArray[np.int32]]:
     return {"tokens": tokens, "segments": segments, "mask": mask}
 
 
-def write_body(config: Any, graph: "Graph") -> None:
-    """A vector for each token."""
-    graph.output(_layers(graph, config, "", first_only=False))
+def write_body(config: Any, graph: "Graph", *, first_only: bool) -> None:
+    """A vector for each token, or for the first alone."""
+    graph.output(_layers(graph, config, "", first_only=first_only))
 
 
 def write_classifier(config: Any, graph: "Graph") -> None:
     """The logits of each text."""
-    first = _layers(graph, config, "bert.", first_only=True)
-    pooled = graph.op("Tanh", graph.linear(first, "bert.pooler.dense", exact=True))
-    graph.output(graph.linear(pooled, "classifier", exact=True))
+    body, pooler, head = _CLASSIFIERS[config["model_type"]]
+    first = _layers(graph, config, body, first_only=True)
+    graph.output(graph.linear(graph.op("Tanh", graph.linear(first, pooler, exact=True)), head, exact=True))
+
+
+def _first_position(config: Any) -> int:
+    return 0 if config["model_type"] == "bert" else int(config["pad_token_id"]) + 1
 
 
 def _layers(graph: "Graph", config: Any, prefix: str, *, first_only: bool) -> "Value":
@@ -54,8 +63,9 @@ def _layers(graph: "Graph", config: Any, prefix: str, *, first_only: bool) -> "V
     def table(kind: str) -> NDArray[np.float32]:
         return graph.weights[f"{prefix}embeddings.{kind}_embeddings.weight"]
 
-    x = graph.op("Add", graph.op("Gather", table("word"), tokens), graph.op("Gather", table("token_type"), segments))
-    positions = graph.op("Slice", table("position"), np.array([0]), graph.op("Shape", tokens, start=1))
+    x = graph.op("Add", graph.lookup(table("word"), tokens), graph.op("Gather", table("token_type"), segments))
+    learnt = table("position")[_first_position(config) :]
+    positions = graph.op("Slice", learnt, np.array([0]), graph.op("Shape", tokens, start=1))
     x = graph.layer_norm(graph.op("Add", x, positions), f"{prefix}embeddings.LayerNorm", epsilon)
     for number in range(depth):
         layer = f"{prefix}encoder.layer.{number}"

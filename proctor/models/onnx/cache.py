@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 
 Writer = Callable[["Graph"], None]
 
-_FORMAT = 1  # raise it with any change to what is written
+_FORMAT = 2  # raise it with any change to what is written
 _GRAPH, _DATA = "model.onnx", "model.data"
 
 

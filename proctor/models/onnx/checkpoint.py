@@ -65,16 +65,16 @@ class Checkpoint:
         return tokenizer
 
 
-def find_checkpoint(name: str, model_type: str) -> Checkpoint | None:
+def find_checkpoint(name: str, *model_types: str) -> Checkpoint | None:
     """A folder or hub model, downloaded if need be. None if it is of another type, or is kept in other files."""
-    folder = Path(name) if Path(name).is_dir() else _from_hub(name, model_type)
+    folder = Path(name) if Path(name).is_dir() else _from_hub(name, model_types)
     if folder is None or not all((folder / file).exists() for file in (_CONFIG, _TOKENIZER, _WEIGHTS)):
         return None
     checkpoint = Checkpoint(name, folder)
-    return checkpoint if checkpoint.config.get("model_type") == model_type else None
+    return checkpoint if checkpoint.config.get("model_type") in model_types else None
 
 
-def _from_hub(name: str, model_type: str) -> Path | None:
+def _from_hub(name: str, model_types: tuple[str, ...]) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
     if "/" not in name:  # each library has its own idea of who published such a model
@@ -87,7 +87,7 @@ def _from_hub(name: str, model_type: str) -> Path | None:
     from huggingface_hub import snapshot_download
 
     folder = Path(snapshot_download(name, allow_patterns=_SMALL_FILES))
-    if Checkpoint(name, folder).config.get("model_type") != model_type:
+    if Checkpoint(name, folder).config.get("model_type") not in model_types:
         return None
     logger.info("Downloading %s from Hugging Face. This happens once.", name)
     return Path(snapshot_download(name, revision=folder.name, allow_patterns=[_WEIGHTS]))

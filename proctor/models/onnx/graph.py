@@ -75,6 +75,10 @@ class Graph:
         """Each sequence, cut down to one of its tokens."""
         return self.op("Gather", sequences, np.array([place]), axis=1)
 
+    def lookup(self, table: Array, tokens: Value) -> Value:
+        """The tokens' rows of an embedding table. That is most of a multilingual model, hence half precision."""
+        return self.op("Cast", self.op("Gather", table.astype(np.float16), tokens), to=onnx.TensorProto.FLOAT)
+
     def layer_norm(self, x: Value, name: str, epsilon: float) -> Value:
         scale, shift = self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
         return self.op("LayerNormalization", x, scale, shift, epsilon=epsilon)

@@ -55,7 +55,7 @@ def write_siglip_pictures(tower: Tower, graph: "Graph") -> None:
 def write_siglip_texts(tower: Tower, graph: "Graph") -> None:
     """One vector for a text that is padded to the full length: that of its last position."""
     tokens = graph.input("tokens", np.int32, 1, tower.max_position_embeddings)
-    x = graph.op("Gather", graph.weights["text_model.embeddings.token_embedding.weight"], tokens)
+    x = graph.lookup(graph.weights["text_model.embeddings.token_embedding.weight"], tokens)
     x = graph.op("Add", x, graph.weights["text_model.embeddings.position_embedding.weight"])
     x = _layers(graph, tower, "text_model", x, last_only=True)
     x = graph.layer_norm(x, "text_model.final_layer_norm", tower.layer_norm_eps)
