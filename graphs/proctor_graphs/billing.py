@@ -5,11 +5,10 @@ from typing import Any
 
 from langchain_core.messages import AIMessage
 
-from proctor.costs.replies import callers_call, replying_model
+from proctor.costs.replies import callers_call, replying_model, usage_report
 from proctor.costs.usage import Call, Usage
 from proctor.errors import InputError
 from proctor.ledger.entries import MISSED, MISSED_WARNING, READ_STEP, Decision, LedgerEntry
-from proctor.models.chat import usage_report
 from proctor.results import Recall
 from proctor.storage.records import Owner
 from proctor_graphs.parts import Parts

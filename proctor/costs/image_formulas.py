@@ -18,7 +18,7 @@ class ImageRule(ABC):
     """What an image costs one family of models, and how large it is worth sending."""
 
     known: bool = True
-    """False when the rule is a guess, because the model's own is not published or not listed."""
+    """False when the rule is a guess, because the model's family is not listed."""
     reads_dense_text: bool = True
     """Whether a rendered page of 9 pt text is likely to be legible to the model."""
     text_factor: float = 1.0

@@ -1,10 +1,10 @@
 """Which formula prices an image for which model, at the provider's default level of detail.
 
-Providers change these rules, so what follows from them is an estimate; reported usage always takes its place.
+A model whose own rule is not published has that of the newest in its family. Providers change these rules,
+so what follows from them is an estimate; reported usage always takes its place.
 """
 
 import re
-from dataclasses import replace
 
 from proctor.costs.image_formulas import (
     ClaudePatches,
@@ -19,9 +19,6 @@ from proctor.costs.image_formulas import (
 
 __all__ = ["GENERIC_RULE", "IMAGE_RULES", "ImageRule", "image_rule"]
 
-# These models shrink nothing, but refuse an image of more than 30,000 patches.
-_ORIGINAL_SIZE = OpenAIPatches(max_side=65_535, max_patches=30_000)
-
 # The first pattern found in the lower-cased name wins.
 IMAGE_RULES: list[tuple[str, ImageRule]] = [
     # https://developers.openai.com/api/docs/guides/images-vision
@@ -32,11 +29,11 @@ IMAGE_RULES: list[tuple[str, ImageRule]] = [
     (r"gpt-5-mini", OpenAIPatches(max_side=2048, max_patches=1536)),
     (r"gpt-5-nano", OpenAIPatches(max_side=2048, max_patches=1536, multiplier=1.5)),
     (r"gpt-5(\.1)?(?![.\d])", OpenAITiles(base=70, per_tile=140)),
-    (r"gpt-5\.2\b", OpenAIPatches(max_side=2048, max_patches=6144)),
+    (r"gpt-5\.[23]\b", OpenAIPatches(max_side=2048, max_patches=6144)),
     (r"gpt-5\.4\b", OpenAIPatches(max_side=2048, max_patches=2500)),
     (r"gpt-5\.5\b", OpenAIPatches(max_side=6000, max_patches=10_000)),
-    (r"gpt-5\.6\b|gpt-6-astra", _ORIGINAL_SIZE),
-    (r"gpt-[56]", replace(_ORIGINAL_SIZE, known=False)),
+    # GPT-5.6 and later shrink nothing, but refuse an image of more than 30,000 patches.
+    (r"gpt-([5-9]|daybreak)", OpenAIPatches(max_side=65_535, max_patches=30_000)),
     (r"(^|[:/])o4-mini", OpenAIPatches(max_side=2048, max_patches=1536, multiplier=1.72)),
     (r"(^|[:/])o[13]\b", OpenAITiles(base=75, per_tile=150)),
     # https://platform.claude.com/docs/en/build-with-claude/vision
@@ -46,13 +43,15 @@ IMAGE_RULES: list[tuple[str, ImageRule]] = [
     # The Developer API, unlike Vertex, has served these two names with Gemini 3 since December 2026.
     (r"^(?!.*vertex).*gemini-2\.5-(flash|pro)$", Flat(per_image=1120)),
     # Gemini 2's Developer API has been seen to spend 258 tokens on a whole page, too few to read it by.
-    (r"gemini-2", GeminiCrops(reads_dense_text=False)),
-    (r"gemini-3", Flat(per_image=1120)),
-    (r"gemini", Flat(per_image=1120, known=False)),
+    (r"gemini-[12]\b", GeminiCrops(reads_dense_text=False)),
+    (r"gemini", Flat(per_image=1120)),
     # Open models, by their image processors in transformers
-    (r"qwen-?3-?vl", RoundedPatches(patch=32, min_tokens=64, max_tokens=16_384)),
+    (r"qwen-?3(-?vl|[._][5-9])", RoundedPatches(patch=32, min_tokens=64, max_tokens=16_384)),
     (r"qwen-?2([._]5)?-?vl", RoundedPatches(patch=28, min_tokens=4, max_tokens=16_384)),
+    (r"kimi-k(2[.-][5-9]|[3-9])", RoundedPatches(patch=28, min_tokens=1, max_tokens=4096)),
     (r"glm-4\.\dv|\bglyph\b", RoundedPatches(patch=28, min_tokens=8, max_tokens=6144)),
+    (r"gemma-?3", Flat(per_image=256, reads_dense_text=False)),
+    (r"gemma-?[4-9]", Flat(per_image=280, reads_dense_text=False)),
     # LocalChatModel shows SmolVLM one view of an image unless told to split it; servers split by default.
     (r"^local:(?!.*\+split$).*smolvlm", Flat(per_image=67, square=512, reads_dense_text=False)),
     (r"smolvlm", SmolVLMTiles(reads_dense_text=False)),

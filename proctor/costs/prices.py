@@ -1,13 +1,14 @@
 """Turns tokens into dollars, offline. A price that is not known is None, never zero."""
 
 import logging
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
+from functools import lru_cache
 from typing import Any, Generic, TypeVar
 
 from proctor.costs.images import ImageRule, image_rule
-from proctor.costs.listings import find_listing, list_price
 from proctor.costs.money import picos
 from proctor.costs.names import LOCALHOST, is_self_hosted, split_name, undated
 from proctor.costs.usage import Usage
@@ -17,6 +18,7 @@ logger = logging.getLogger(__name__)
 
 Amount = Decimal | str | float | int
 T = TypeVar("T")
+_BEDROCK_ID = re.compile(r"^arn:aws|\b(anthropic|amazon|meta|cohere|mistral)\.[a-z]")
 
 
 @dataclass(frozen=True, init=False)
@@ -35,14 +37,6 @@ class Price:
         object.__setattr__(self, "output", _rate("output", output))
         object.__setattr__(self, "cached", None if cached is None else _rate("cached", cached))
         object.__setattr__(self, "cache_write", None if cache_write is None else _rate("cache_write", cache_write))
-
-    def _charge(self, *, fresh: int, output: int, cached: int, written: int) -> Decimal:
-        return (
-            fresh * self.input
-            + output * self.output
-            + cached * (self.input if self.cached is None else self.cached)
-            + written * (self.input if self.cache_write is None else self.cache_write)
-        ) / 1_000_000
 
 
 class PriceList:
@@ -66,7 +60,7 @@ class PriceList:
 
     def listed(self, model: str) -> tuple[str, str] | None:
         """The provider and model under which genai-prices knows this one."""
-        return find_listing(*split_name(model))
+        return _listing(*split_name(model))
 
     def image_rule(self, model: str) -> ImageRule:
         return self._rules.get(model) or image_rule(model)
@@ -93,26 +87,32 @@ class PriceList:
         cached_tokens: int = 0,
         cache_write_tokens: int = 0,
         cache_write_1h_tokens: int = 0,
+        tier: Mapping[str, str] | None = None,
     ) -> Decimal | None:
-        """Price one call. The three cache counts are separate parts of `input_tokens`."""
+        """Price one call. The three cache counts are separate parts of `input_tokens`.
+
+        `tier` is how it was served, such as {"service_tier": "flex"}. A `Price` of your own holds for every tier.
+        """
         written = cache_write_tokens + cache_write_1h_tokens
         fresh = input_tokens - cached_tokens - written
         if min(fresh, output_tokens, cached_tokens, cache_write_tokens, cache_write_1h_tokens) < 0:
             raise InputError("Token counts cannot be negative, and the cache counts cannot exceed input_tokens.")
         if price := self.own(model):
-            return price._charge(fresh=fresh, output=output_tokens, cached=cached_tokens, written=written)
+            parts = (fresh, price.input), (output_tokens, price.output), (cached_tokens, price.cached)
+            charges = (
+                n * (price.input if rate is None else rate) for n, rate in (*parts, (written, price.cache_write))
+            )
+            return Decimal(sum(charges)) / 1_000_000
         if is_self_hosted(model):
             return Decimal(0)
         if (listing := self.listed(model)) is None:
             return None
-        return list_price(
-            *listing,
-            input_tokens=input_tokens,
-            output_tokens=output_tokens,
-            cache_read_tokens=cached_tokens,
-            cache_write_tokens=written,
-            cache_write_1h_tokens=cache_write_1h_tokens,
-        )
+        import genai_prices
+
+        counts = {"input": input_tokens, "output": output_tokens, "cache_read": cached_tokens, "cache_write": written}
+        counts["cache_write_1h"] = cache_write_1h_tokens
+        usage = genai_prices.Usage(**{f"{unit}_tokens": tokens for unit, tokens in counts.items() if tokens})
+        return genai_prices.calc_price(usage, listing[1], provider_id=listing[0], price_context=tier).total_price
 
     def token_picos(self, model: str) -> int | None:
         """What one more token of input costs, in picodollars."""
@@ -125,7 +125,7 @@ class PriceList:
         return Usage(text_tokens, image_tokens, output_tokens=output_tokens, usd=usd, estimated=True)
 
     def reported(self, model: str, usage_metadata: Mapping[str, Any], *, image_tokens: int = 0) -> Usage:
-        """Price a LangChain `usage_metadata`. It has no count for images, so the caller estimates their share."""
+        """Price a `usage_report`. It has no count for images, so the caller estimates their share."""
         if usage_metadata.get("total_cost") == 0:  # LangChain's mark on a reply from its own cache: nothing was sent
             return Usage()
         details = usage_metadata.get("input_token_details") or {}
@@ -147,9 +147,32 @@ class PriceList:
             cached_tokens=cached,
             cache_write_tokens=written,
             cache_write_1h_tokens=written_1h,
+            tier=usage_metadata.get("tier"),
         )
         image_tokens = min(image_tokens, input_tokens)
         return Usage(input_tokens - image_tokens, image_tokens, cached, output_tokens, usd)
+
+
+@lru_cache(maxsize=256)
+def _listing(provider: str | None, model: str) -> tuple[str, str] | None:
+    """The provider and model under which genai-prices knows this one. Cached, because a miss scans the whole list."""
+    import genai_prices  # takes most of a second
+
+    candidates = [(provider, model), (provider, undated(model))]
+    if provider is None:
+        if _BEDROCK_ID.search(model):
+            candidates.insert(0, ("aws", model))
+        elif "/" in model:  # LiteLLM's "openai/gpt-4o"
+            vendor, _, rest = model.partition("/")
+            candidates.append((vendor, rest))
+        elif model.startswith("text-embedding-"):  # a name that genai-prices does not tie to a provider
+            candidates += [("openai", model), ("google", model)]
+    for provider_id, name in candidates:
+        try:
+            return genai_prices.calc_price(genai_prices.Usage(), name, provider_id=provider_id).provider.id, name
+        except LookupError:
+            continue
+    return None
 
 
 def _rate(field: str, amount: Amount) -> Decimal:

@@ -4,9 +4,23 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from langchain_core.messages import AIMessage
+
 from proctor.costs.names import LOCALHOST, PROVIDERS, SPLIT_SUFFIX, is_proprietary, is_self_hosted, split_name, undated
 from proctor.costs.prices import PriceList
 from proctor.costs.usage import Call
+
+
+def usage_report(reply: AIMessage) -> dict[str, Any] | None:
+    """Its `usage_metadata`, and the tier that served it. None from a server that does not count, and reports zeros."""
+    report: dict[str, Any] = dict(reply.usage_metadata or {})
+    if not report.get("input_tokens") and report.get("total_cost") != 0:  # which marks LangChain's own cache
+        return None
+    said = {**(reply.response_metadata.get("usage") or {}), **reply.response_metadata}  # Anthropic's is in "usage"
+    # A stream's metadata may lack OpenAI's tier, but its usage has a count by that name.
+    for name in {"priority", "flex"}.intersection(report.get("input_token_details") or ()):
+        said["service_tier"] = name
+    return report | {"tier": {name: said[name] for name in ("service_tier", "speed") if said.get(name)}}
 
 
 def replying_model(prices: PriceList, asked: str, metadata: Mapping[str, Any]) -> str:

@@ -19,6 +19,7 @@ from proctor.ledger.spending import add_spending, drop_past_months
 from proctor.storage.database import Database
 from proctor.storage.format import note_forgotten_bytes
 from proctor.storage.ledger_schema import calls, details, entries, entry_tags
+from proctor.text.credentials import masked
 
 __all__ = ["MISSED", "MISSED_WARNING", "READ_STEP", "Decision", "Ledger", "LedgerEntry", "Listener"]
 
@@ -47,7 +48,7 @@ class Ledger:
 
     def record(self, entry: LedgerEntry) -> int:
         """Returns the entry's id. A question waits for no other writer, and does not fail for want of an entry."""
-        entry = replace(entry, question=_shortened(entry.question) if self._log_questions else None)
+        entry = replace(entry, question=_logged(entry.question) if entry.question and self._log_questions else None)
         try:
             id = self._deposit(entry) if entry.decision and self._database.embedded else self._write(entry)
         except StoreError as error:
@@ -138,8 +139,9 @@ class Ledger:
             logger.exception("The ledger's listener failed.")
 
 
-def _shortened(question: str | None) -> str | None:
-    if question is None or len(question) <= _LONGEST_QUESTION:
+def _logged(question: str) -> str:
+    question = masked(question)  # before a cut could part a password from the words that name it
+    if len(question) <= _LONGEST_QUESTION:
         return question
     half, cut = _LONGEST_QUESTION // 2, len(question) - _LONGEST_QUESTION
     return f"{question[:half]}\n[{cut:,} characters were not logged]\n{question[-half:]}"

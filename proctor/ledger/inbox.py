@@ -23,7 +23,7 @@ from proctor.ledger.records import Decision, LedgerEntry
 from proctor.ledger.rows import write_entries
 from proctor.storage.database import Database, batches
 from proctor.storage.ledger_schema import entries
-from proctor.storage.migrations.format_3.rungs import upgrade_row
+from proctor.storage.migrations.format_3 import logged_credentials, rungs
 
 logger = logging.getLogger(__name__)
 
@@ -128,6 +128,8 @@ def _decoded(fields: dict[str, Any], receipt: int) -> LedgerEntry:
         usage = made["usage"] | {"usd": made["usage"]["usd"] and Decimal(made["usage"]["usd"])}
         return replace(Call(**made), usage=Usage(**usage), rest_usd=Decimal(made["rest_usd"]))
 
-    upgrade_row("ledger", fields["decision"])  # it may have waited here while the store was upgraded
+    if "rung" not in fields["decision"]:  # it waited here while the store was upgraded from format 2
+        rungs.upgrade_row("ledger", fields["decision"])
+        logged_credentials.upgrade_row("ledger_details", fields)
     calls, decision = [*map(call, fields["calls"])], Decision(**fields["decision"])
     return replace(LedgerEntry(**fields), calls=calls, decision=decision, receipt=receipt)

@@ -13,7 +13,7 @@ from langchain_core.runnables import RunnableConfig
 from proctor import forks
 from proctor.costs.names import LOCAL_PREFIX, PROVIDERS, SPLIT_SUFFIX, served_at
 from proctor.costs.prices import PriceList
-from proctor.costs.replies import replying_model
+from proctor.costs.replies import replying_model, usage_report
 from proctor.costs.tokens import count_tokens
 from proctor.costs.usage import Call, Usage
 from proctor.errors import InputError, ModelError
@@ -103,12 +103,6 @@ def client_and_model(model: BaseChatModel) -> tuple[str, str]:
     names = [getattr(model, "base_model_id", None), traced.get("ls_model_name"), *others]
     name = next((name for name in names if name and isinstance(name, str)), type(model).__name__)
     return traced.get("ls_provider") or "", name
-
-
-def usage_report(reply: AIMessage) -> dict[str, Any] | None:
-    """None from a server that does not count, and so reports zeros. "total_cost" marks LangChain's own cache."""
-    report = dict(reply.usage_metadata or {})
-    return report if report.get("input_tokens") or report.get("total_cost") == 0 else None
 
 
 def accepts_images(model: BaseChatModel) -> bool:

@@ -1,10 +1,13 @@
+import re
 from dataclasses import replace
+from importlib import import_module
 from itertools import product
 
 import pytest
 
 from proctor.costs.image_formulas import OpenAIPatches
 from proctor.costs.images import GENERIC_RULE, IMAGE_RULES, ImageRule, image_rule
+from proctor.costs.prices import PriceList
 from proctor.errors import InputError
 
 PAGE, PAGE_AT_72_DPI = (794, 1123), (595, 842)
@@ -60,6 +63,10 @@ def test_anthropic_examples(model: str, tokens: list[int]) -> None:
         ("gpt-5.5", 1080, 616),
         ("gpt-5.6-luna", 1080, 616),
         ("gpt-6-astra", 1080, 616),
+        ("gpt-6.1-sol", 1080, 616),
+        ("gpt-7", 1080, 616),
+        ("gemini-4-neon", 1120, 1120),
+        ("gemini-flash-latest", 1120, 1120),
         ("openai:o3", 975, 675),
         ("us.anthropic.claude-haiku-4-5-20251001-v1:0", 1189, 682),
         ("claude-sonnet-5-5", 1189, 682),
@@ -86,9 +93,17 @@ def test_only_claude_from_4_7_has_the_costlier_tokenizer() -> None:
     assert {image_rule(name).text_factor for name in older} == {1}
 
 
+@pytest.mark.parametrize(("client", "family"), [("openai", "gpt-|o\\d"), ("anthropic", ""), ("google_genai", "gemini")])
+def test_every_current_vision_model_may_be_sent_notes(client: str, family: str) -> None:
+    profiles = import_module(f"langchain_{client}.data._profiles")._PROFILES
+    current = [name for name, it in profiles.items() if it.get("image_inputs") and it.get("status") != "deprecated"]
+    named = [name for name in current if re.match(family, name)]
+    assert named and [name for name in named if not image_rule(name).known] == []
+    assert all(PriceList().page_rule(name) for name in named if not name.startswith("gemini-2"))
+
+
 def test_guesses_and_weak_readers_are_marked() -> None:
     assert not image_rule("mystery").known
-    assert not image_rule("gpt-6.1-sol").known
     assert not image_rule(f"local:{SMOLVLM}").reads_dense_text
     assert image_rule("gpt-4.1").reads_dense_text
 

@@ -114,9 +114,9 @@ def test_an_image_rule_must_be_one(rule: Any) -> None:
 
 def test_an_unknown_image_rule_is_warned_of_once(caplog: pytest.LogCaptureFixture) -> None:
     prices = PriceList()
-    assert [prices.page_rule(model) for model in ("gpt-6-luna", "gpt-6-luna", "smolvlm")] == [None] * 3
+    assert [prices.page_rule(model) for model in ("mystery", "mystery", "smolvlm")] == [None] * 3
     [warning] = caplog.messages
-    assert "gpt-6-luna" in warning and "image_rules=" in warning
+    assert "mystery" in warning and "image_rules=" in warning
 
 
 @pytest.mark.parametrize(

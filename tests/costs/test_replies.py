@@ -1,11 +1,14 @@
 from decimal import Decimal
 
+import httpx
 import pytest
-from langchain_openai import AzureOpenAIEmbeddings, OpenAIEmbeddings
+from langchain_core.messages import AIMessage
+from langchain_openai import AzureOpenAIEmbeddings, ChatOpenAI, OpenAIEmbeddings
 
 from proctor.costs.names import served_at
 from proctor.costs.prices import Price, PriceList
-from proctor.costs.replies import callers_call, replying_model
+from proctor.costs.replies import callers_call, replying_model, usage_report
+from proctor.models.chat import ChatClient
 from proctor.models.embedding_names import billed_name
 from tests.fakes import WordEmbeddings
 
@@ -70,3 +73,27 @@ def test_memory_bears_its_share_of_the_input_and_none_of_the_reply():
     assert (call.usage.tokens, call.usage.usd) == (1050, Decimal("1000e-6"))
     assert (call.rest_tokens, call.rest_usd) == (850, Decimal("900e-6"))
     assert callers_call(PRICES, "other", report, memory_text_tokens=9999, memory_image_tokens=0).rest_tokens == 50
+
+
+@pytest.mark.parametrize(
+    ("tier", "usd"),
+    [(None, "0.032"), ("default", "0.032"), ("priority", "0.064"), ("fast", "0.064"), ("flex", "0.016")],
+)
+def test_a_call_is_priced_at_the_tier_that_served_it(memory, tier, usd):
+    choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": "Yes."}}
+    usage = {"prompt_tokens": 10_000, "completion_tokens": 1_000, "total_tokens": 11_000}
+    body = {"model": "gpt-5.6-terra", "choices": [choice], "usage": usage, "service_tier": tier}
+    client = httpx.Client(transport=httpx.MockTransport(lambda _: httpx.Response(200, json=body)))
+    model = ChatOpenAI(model="gpt-5.6-terra", api_key="none", http_client=client)
+    assert ChatClient(model, PRICES).complete("answer", ["Hello?"]).call.usage.usd == Decimal(usd)
+    memory.report_usage(memory.recall("Hello?", user="ana"), model.invoke("Hello?"))
+    assert memory.costs().usd == Decimal(usd)
+
+
+@pytest.mark.parametrize(
+    ("details", "metadata", "tier"),
+    [({"flex": 9}, {}, {"service_tier": "flex"}), ({}, {"usage": {"speed": "fast"}}, {"speed": "fast"})],
+)
+def test_the_tier_is_found_in_a_streams_usage_and_in_anthropics(details, metadata, tier):
+    usage = {"input_tokens": 9, "output_tokens": 1, "total_tokens": 10, "input_token_details": details}
+    assert usage_report(AIMessage("", usage_metadata=usage, response_metadata=metadata))["tier"] == tier
