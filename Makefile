@@ -4,14 +4,19 @@ VENV := .venv
 BIN := $(VENV)/bin
 SERVER := $(VENV)/server
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check -c constraints.txt
+# A worker for each core, so each model gets one thread. A file stays on one worker, which builds its fixtures once.
+PARALLEL := OMP_NUM_THREADS=1 PROCTOR_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 8 --dist loadfile
 
-.PHONY: demo test test-services test-server lint
+.PHONY: demo test test-quick test-services test-server lint
 
 demo: $(VENV)/.installed
 	$(BIN)/proctor demo
 
 test: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest $(ARGS)
+	$(PARALLEL) $(ARGS)
+
+test-quick: $(VENV)/.installed-dev
+	$(PARALLEL) -m 'not models and not slow' $(ARGS)
 
 # Needs PostgreSQL's programs. The tests start it, moto and Milvus Lite on loopback, and stop them.
 test-services: $(VENV)/.installed-services

@@ -5,6 +5,8 @@ import platform
 import shutil
 import sys
 from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
 
 from proctor.errors import InputError
 
@@ -37,20 +39,18 @@ def threads() -> int:
     return stated_threads() or min(cores, _MOST_BY_DEFAULT)
 
 
-@cache
 def has_cuda() -> bool:
-    """Importing torch takes seconds, so it is asked only where a GPU's driver is installed."""
-    if not any(map(shutil.which, ("nvidia-smi", "rocm-smi"))):
-        return False
-    import torch
-
-    return torch.cuda.is_available()
+    """Whether a GPU's driver is installed, and a build of torch that can use it."""
+    is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    return not is_hidden and any(map(shutil.which, ("nvidia-smi", "rocm-smi"))) and _torch_has("*c10_[ch][ui]*")
 
 
 @cache
 def has_gpu() -> bool:
-    if (sys.platform, platform.machine()) != ("darwin", "arm64"):
-        return has_cuda()
-    import torch
+    """Answers at once: it does not import torch, which takes seconds."""
+    return _torch_has("*") if (sys.platform, platform.machine()) == ("darwin", "arm64") else has_cuda()
 
-    return torch.backends.mps.is_available()
+
+def _torch_has(library: str) -> bool:
+    torch = find_spec("torch")
+    return bool(torch and torch.origin and any(Path(torch.origin).with_name("lib").glob(library)))
