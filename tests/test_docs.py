@@ -10,7 +10,7 @@ import pytest
 
 import proctor
 from proctor_graphs.listing_options import ListingOptions
-from proctor_graphs.query_options import QueryOptions
+from proctor_graphs.query.options import QueryOptions
 from tests.fakes import ScriptedChat
 from tests.samples import bar_chart, pdf, photo
 

@@ -12,7 +12,7 @@ from proctor.ledger.entries import MISSED, MISSED_WARNING, READ_STEP, Decision, 
 from proctor.results import Recall
 from proctor.storage.records import Owner
 from proctor_graphs.parts import Parts
-from proctor_graphs.query_state import QueryRequest, Tab
+from proctor_graphs.query.state import QueryRequest, RunLog
 
 FAILED_STEP = "failed"
 
@@ -24,7 +24,7 @@ class Billing:
     def book(
         self,
         request: QueryRequest,
-        tab: Tab,
+        log: RunLog,
         owner: Owner | None,
         decision: Decision,
         trace: dict[str, Any],
@@ -32,16 +32,18 @@ class Billing:
     ) -> tuple[int, Usage]:
         """Enter a question. `estimate` is of reading its result. Returns the entry's key, and its total."""
         if request.books_reading and not request.answering:
-            tab.calls.append(Call(READ_STEP, request.reader, estimate))
-        entry = _entry(request, tab, owner, decision, trace)
+            log.calls.append(Call(READ_STEP, request.reader, estimate))
+        entry = _entry(request, log, owner, decision, trace)
+        if request.dry_run:
+            return MISSED, entry.usage
         if (key := self._ledger.record(entry)) == MISSED:
-            tab.warnings.append(MISSED_WARNING)
+            log.warnings.append(MISSED_WARNING)
         return key, entry.usage
 
-    def book_failure(self, request: QueryRequest, tab: Tab, owner: Owner | None) -> None:
-        if tab.calls:
+    def book_failure(self, request: QueryRequest, log: RunLog, owner: Owner | None) -> None:
+        if log.calls and not request.dry_run:
             decision = Decision("text", "failed", "dialogue", 0.0, request.policy.threshold, 0, 0, 0, None)
-            self._ledger.record(_entry(request, tab, owner, decision, {}))
+            self._ledger.record(_entry(request, log, owner, decision, {}))
 
     def settle_recall(self, found: Recall, reply: AIMessage) -> Usage:
         shares = found.usage.text_tokens, found.usage.image_tokens
@@ -90,13 +92,13 @@ class Billing:
 
 
 def _entry(
-    request: QueryRequest, tab: Tab, owner: Owner | None, decision: Decision, trace: dict[str, Any]
+    request: QueryRequest, log: RunLog, owner: Owner | None, decision: Decision, trace: dict[str, Any]
 ) -> LedgerEntry:
     return LedgerEntry(
         operation="ask" if request.answering else "recall",
         user=request.user,
         model=request.reader,
-        calls=tab.calls,
+        calls=log.calls,
         seconds=time.perf_counter() - request.started,
         tags=request.tags,
         decision=decision,

@@ -12,12 +12,12 @@ from proctor.storage.bulk_work import bulk_work
 from proctor_graphs.billing import Billing
 from proctor_graphs.budgets import Budgets
 from proctor_graphs.enrichment import Enrichment
-from proctor_graphs.expansion import Sent, expand
 from proctor_graphs.indexing import build_indexing_graph
 from proctor_graphs.parts import Graph, Parts, run_apart
-from proctor_graphs.query import build_query_graph
-from proctor_graphs.query_options import QueryOptions, build_request
-from proctor_graphs.query_state import Outcome, QueryRequest, Tab
+from proctor_graphs.query.expansion import Sent, expand
+from proctor_graphs.query.graph import build_query_graph
+from proctor_graphs.query.options import QueryOptions, build_request
+from proctor_graphs.query.state import Outcome, QueryRequest, RunLog
 from proctor_graphs.submissions import AddRequest
 from proctor_graphs.worker import Worker
 
@@ -34,7 +34,7 @@ class Engine:
 
     @forks.cached_property
     def query_graph(self) -> Graph:
-        """It takes `request` and `tab`, and gives `outcome`."""
+        """It takes `request` and `log`, and gives `outcome`."""
         return build_query_graph(self.parts)
 
     @forks.cached_property
@@ -55,14 +55,14 @@ class Engine:
         return build_request(self.parts, question, user, options, answering)
 
     def run(self, request: QueryRequest) -> Outcome:
-        tab, owner = Tab(), self.store.passages.owner(request.user) if request.answering else None
+        log, owner = RunLog(), self.store.passages.owner(request.user) if request.answering else None
         try:
-            outcome: Outcome = run_apart(self.query_graph, {"request": request, "tab": tab})["outcome"]
+            outcome: Outcome = run_apart(self.query_graph, {"request": request, "log": log})["outcome"]
         except ModelError:
-            self.billing.book_failure(request, tab, owner)
+            self.billing.book_failure(request, log, owner)
             raise
         finally:
-            self._budgets.release(tab)  # of a question that failed
+            self._budgets.release(log)  # of a question that failed
         return outcome
 
     def expand(self, recipe: Recipe, users: Sequence[str], reader: str, sees: bool) -> Sent:

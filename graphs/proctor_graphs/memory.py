@@ -26,7 +26,7 @@ from proctor_graphs.file_contents import FileContent, read_file
 from proctor_graphs.history import AddedHistory, import_history
 from proctor_graphs.listing_options import ListingOptions, build_listing
 from proctor_graphs.profiles import Fact
-from proctor_graphs.query_options import QueryOptions
+from proctor_graphs.query.options import QueryOptions
 from proctor_graphs.signatures import in_thread, with_arguments_of
 from proctor_graphs.submissions import build_add_request
 from proctor_graphs.warm_up import warm_up

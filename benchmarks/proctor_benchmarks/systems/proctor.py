@@ -12,7 +12,7 @@ from proctor_benchmarks.systems.protocol import Answered, Context, Quote, Setup
 from proctor_benchmarks.systems.reader import own_pictures
 from proctor_graphs.assembly import ChatModel
 from proctor_graphs.memory import Memory
-from proctor_graphs.query_state import Outcome
+from proctor_graphs.query.state import Outcome
 
 logger = logging.getLogger(__name__)
 

@@ -14,8 +14,8 @@ from proctor.errors import InputError
 from proctor.ingest.exchanges import short_hash
 from proctor_graphs import arguments
 from proctor_graphs.engine import Engine
-from proctor_graphs.query_options import QueryOptions
-from proctor_graphs.query_state import QueryRequest
+from proctor_graphs.query.options import QueryOptions
+from proctor_graphs.query.state import QueryRequest
 from proctor_integrations.agents.options import BeforeStore, Mode, Run, RunOptions, SharedOptions
 
 _SIGNED_IN = "langgraph_auth_user_id"  # LangGraph Server sets it, and strips it from what a client sends

@@ -8,7 +8,7 @@ from langchain_core.messages import AIMessage, BaseMessage
 
 from proctor.routing.policy import Policy
 from proctor_graphs.engine import Engine
-from proctor_graphs.query_state import InView, Outcome, QueryRequest
+from proctor_graphs.query.state import InView, Outcome, QueryRequest
 from proctor_integrations.agents.boundaries import split_turn
 from proctor_integrations.agents.callers import Caller
 from proctor_integrations.agents.readers import Reader, reader_for

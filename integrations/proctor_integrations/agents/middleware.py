@@ -24,7 +24,7 @@ from langgraph.types import Command
 from proctor import forks
 from proctor.errors import ModelError, StoreError
 from proctor_graphs.memory import Memory
-from proctor_graphs.query_options import DEFAULT_BUDGET
+from proctor_graphs.query.options import DEFAULT_BUDGET
 from proctor_integrations.agents.actions import FILE_BUDGET
 from proctor_integrations.agents.boundaries import whole_turn
 from proctor_integrations.agents.callers import Caller

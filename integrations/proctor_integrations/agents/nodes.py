@@ -10,8 +10,8 @@ from proctor.errors import InputError
 from proctor.ingest.messages import to_messages
 from proctor_graphs.memory import Memory
 from proctor_graphs.parts import Graph
-from proctor_graphs.query_options import DEFAULT_BUDGET
-from proctor_graphs.query_state import QueryState, Tab
+from proctor_graphs.query.options import DEFAULT_BUDGET
+from proctor_graphs.query.state import QueryState, RunLog
 from proctor_integrations.agents.actions import FILE_BUDGET
 from proctor_integrations.agents.boundaries import split_turn, whole_turn
 from proctor_integrations.agents.callers import Caller
@@ -84,7 +84,7 @@ def recall_graph(
 
     def read_thread(state: _Searching) -> dict[str, Any]:
         blank = _blank(caller := steps.callers.current(), state, reader)
-        asked = {"request": steps.request(caller, _messages(state), blank), "tab": Tab()} if caller else {}
+        asked = {"request": steps.request(caller, _messages(state), blank), "log": RunLog()} if caller else {}
         return {"recalled": blank, **asked}
 
     def refer(state: _Searching) -> dict[str, Any]:

@@ -10,8 +10,8 @@ from langchain_core.messages import BaseMessage, HumanMessage
 from proctor.errors import InputError
 from proctor.ingest.files import File, load_file
 from proctor_graphs.engine import Engine
-from proctor_graphs.query_options import QueryOptions
-from proctor_graphs.query_state import QueryRequest
+from proctor_graphs.query.options import QueryOptions
+from proctor_graphs.query.state import QueryRequest
 from proctor_integrations.agents.attachments import is_image
 from proctor_integrations.agents.boundaries import is_from_user, split_turn
 from proctor_integrations.agents.callers import Caller

@@ -15,7 +15,7 @@ from proctor.models.chat import EncodedImage
 from proctor.retrieval.recipes import Recipe
 from proctor.routing.drafts import quote_memory
 from proctor_graphs.engine import Engine
-from proctor_graphs.query_state import Outcome
+from proctor_graphs.query.state import Outcome
 from proctor_integrations.agents.boundaries import RECALL, SOURCE
 from proctor_integrations.agents.cache import Cache
 from proctor_integrations.agents.contents import text_block

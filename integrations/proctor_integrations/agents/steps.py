@@ -14,8 +14,8 @@ from proctor.storage.readable_files import has_documents
 from proctor_graphs import arguments
 from proctor_graphs.engine import Engine
 from proctor_graphs.memory import Memory
-from proctor_graphs.query_options import DEFAULT_BUDGET
-from proctor_graphs.query_state import Outcome, QueryRequest
+from proctor_graphs.query.options import DEFAULT_BUDGET
+from proctor_graphs.query.state import Outcome, QueryRequest
 from proctor_integrations.agents.actions import FILE_BUDGET
 from proctor_integrations.agents.boundaries import split_turn, turn_starts, whole_turn
 from proctor_integrations.agents.callers import Caller, Callers

@@ -11,7 +11,7 @@ from proctor.ingest.blocks import read_block
 from proctor.ingest.files import File
 from proctor.storage.records import ENTRY, Passage, content_digest
 from proctor_graphs.engine import Engine
-from proctor_graphs.query_state import InView
+from proctor_graphs.query.state import InView
 from proctor_integrations.agents.boundaries import split_turn, turn_starts
 from proctor_integrations.agents.cache import Cache
 from proctor_integrations.agents.callers import Caller

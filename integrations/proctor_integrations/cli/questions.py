@@ -15,7 +15,7 @@ from proctor_integrations.cli.saving import save_recall
 from proctor_integrations.cli.stores import open_memory
 
 if TYPE_CHECKING:
-    from proctor_graphs.query_options import QueryOptions
+    from proctor_graphs.query.options import QueryOptions
 
 
 def _check_modalities(values: list[str] | None) -> list[str] | None:

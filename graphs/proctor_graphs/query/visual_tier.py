@@ -18,9 +18,9 @@ from proctor.visual.search import Sighting, VisualSearch
 from proctor.visual.typesetter import PageStyle
 from proctor.visual.zoom import region_to_send
 from proctor_graphs.budgets import Budgets
-from proctor_graphs.parcels import Parcel, reading_cost
 from proctor_graphs.parts import Parts
-from proctor_graphs.query_state import QueryState
+from proctor_graphs.query.parcels import Parcel, reading_cost
+from proctor_graphs.query.state import QueryState
 
 _RUNNERS_UP = 3  # described beside the picture, when the question is which one it was
 _HALF_THE_AREA, _SAME_PRICE, _LEAST_SIDE = 0.7, 1.15, 420
@@ -34,13 +34,13 @@ class VisualTier:
         self._search = VisualSearch(parts.store, parts.encoders, self._weights)
 
     def look(self, state: QueryState) -> QueryState:
-        if refusal := self._budgets.exhausted(state["request"], state["tab"]):
+        if refusal := self._budgets.exhausted(state["request"], state["log"]):
             return {"reason": refusal}
         return self._attach_note(state) if state["reason"] == LONG_HISTORY else self._attach_pictures(state)
 
     def _attach_pictures(self, state: QueryState) -> QueryState:
         sighting = self._sight(state)
-        state["tab"].warnings.extend(sighting.warnings)
+        state["log"].warnings.extend(sighting.warnings)
         chosen: list[tuple[Ranked, AttachedImage]] = []
         reason, (wanted, side) = NOTHING_TO_ATTACH, self._allowance(state, sighting)
         parcel = self._repack(state, sighting, [], side) if sighting.remarks else state["parcel"]
@@ -103,7 +103,7 @@ class VisualTier:
         try:
             bands = band_standings(self._parts.store, encoder, state["question"].with_thread, passages)
         except ModelError as error:
-            state["tab"].warnings.append(f"The note's turns were ranked by their text alone. {error}")
+            state["log"].warnings.append(f"The note's turns were ranked by their text alone. {error}")
             return unsent
         return sorted(unsent, key=lambda item: -item.score - self._weights.bands * bands.get(item.passage.key, 0.0))
 
@@ -140,7 +140,7 @@ class VisualTier:
             try:
                 yield item, self._attachment(state, picture, side)
             except ProctorError as error:
-                state["tab"].warnings.append(f"{picture.name} could not be attached. {error}")
+                state["log"].warnings.append(f"{picture.name} could not be attached. {error}")
 
     def _attachment(self, state: QueryState, picture: StoredPicture, side: int) -> AttachedImage:
         request, policy, clip = state["request"], state["request"].policy, None
@@ -172,7 +172,7 @@ class VisualTier:
     def _refusal(self, state: QueryState, parcel: Parcel, images: list[AttachedImage]) -> str | None:
         request = state["request"]
         cost = reading_cost(self._parts.prices, request.reader, parcel.packed.tokens, images)
-        return self._budgets.refusal(request, state["tab"], cost)
+        return self._budgets.refusal(request, state["log"], cost)
 
 
 def _is_photo(item: Ranked) -> bool:

@@ -3,9 +3,9 @@
 from proctor.ingest.images import open_image
 from proctor.routing import drafts
 from proctor.visual.pixels import sized_for
-from proctor_graphs.gate import obstacle_to_pixels
 from proctor_graphs.parts import Parts
-from proctor_graphs.query_state import QueryState
+from proctor_graphs.query.gate import obstacle_to_pixels
+from proctor_graphs.query.state import QueryState
 
 
 class Reading:
@@ -38,5 +38,5 @@ class Reading:
             ]
         prompt = drafts.prompt(request.question, state["parcel"].packed.text, pictures)
         reply = self._reader.complete(step, prompt, system=drafts.INSTRUCTION)
-        state["tab"].calls.append(reply.call)
+        state["log"].calls.append(reply.call)
         return reply.text

@@ -21,9 +21,9 @@ from proctor.visual.notes import pays
 from proctor.visual.overflow import left_out
 from proctor.visual.search import VisualSearch
 from proctor.visual.typesetter import PageStyle
-from proctor_graphs.parcels import Packer, text_budget
 from proctor_graphs.parts import Parts
-from proctor_graphs.query_state import QueryRequest, QueryState
+from proctor_graphs.query.parcels import Packer, text_budget
+from proctor_graphs.query.state import QueryRequest, QueryState
 
 _WORTH_A_LOOK = 0.1  # the chance of needing a picture above which the message is compared with pixels
 _SURE = 0.9  # below this chance of relevance, less and less of the budget is used
@@ -83,7 +83,7 @@ class Gate:
         if is_whole and len(parcel.recipe["passages"]) < len(unseen):
             parcel = packer(enclosures=Enclosures([Remark("part", ranked[0].passage)]))
         if unseen and unseen[0].score >= floor and not parcel.recipe["passages"]:
-            state["tab"].warnings.append(f"No passage fits a budget of {request.budget} tokens. Raise the budget.")
+            state["log"].warnings.append(f"No passage fits a budget of {request.budget} tokens. Raise the budget.")
         return {"ranked": ranked, "packer": packer, "parcel": parcel, "unsent": left_out(unseen, parcel.packed.items)}
 
     def decide(self, state: QueryState) -> QueryState:

@@ -9,9 +9,9 @@ from proctor.routing.policy import Policy
 from proctor.storage.labels import Metadata
 from proctor_graphs import arguments
 from proctor_graphs.arguments import Moment
-from proctor_graphs.filters import Filters
 from proctor_graphs.parts import Parts
-from proctor_graphs.query_state import QueryRequest
+from proctor_graphs.query.filters import Filters
+from proctor_graphs.query.state import QueryRequest
 
 DEFAULT_BUDGET = 1_000
 

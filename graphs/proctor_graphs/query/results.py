@@ -10,9 +10,9 @@ from proctor.routing.reasons import LONG_HISTORY, explanation
 from proctor.visual.typesetter import PageStyle
 from proctor_graphs.billing import Billing
 from proctor_graphs.budgets import Budgets
-from proctor_graphs.parcels import Parcel, reading_cost
 from proctor_graphs.parts import Parts
-from proctor_graphs.query_state import Outcome, QueryState
+from proctor_graphs.query.parcels import Parcel, reading_cost
+from proctor_graphs.query.state import Outcome, QueryState
 
 _TRACED = 12
 
@@ -22,14 +22,14 @@ class Results:
         self._prices, self._budgets, self._billing = parts.prices, Budgets(parts), Billing(parts)
 
     def record(self, state: QueryState) -> QueryState:
-        request, tab, images = state["request"], state["tab"], state.get("images", [])
-        if request.policy.on_budget and not (images or tab.alerts):
-            self._budgets.exhausted(request, tab)  # text is never refused, but its cost still raises the alert
+        request, log, images = state["request"], state["log"], state.get("images", [])
+        if request.policy.on_budget and not (images or log.alerts):
+            self._budgets.exhausted(request, log)  # text is never refused, but its cost still raises the alert
         parcel = state["parcel"]
         estimate = reading_cost(self._prices, request.reader, parcel.packed.tokens, images)
         decision = self._decision(state, parcel, estimate)
-        entry, spent = self._billing.book(request, tab, state.get("owner"), decision, _trace(state, parcel), estimate)
-        self._budgets.release(tab)
+        entry, spent = self._billing.book(request, log, state.get("owner"), decision, _trace(state, parcel), estimate)
+        self._budgets.release(log)
         recall = Recall(
             id=entry,
             text=parcel.packed.text,
@@ -39,7 +39,7 @@ class Results:
             reason=decision.reason,
             confidence=decision.confidence,
             usage=estimate if request.answering else spent,
-            warnings=[*request.question.warnings, *tab.warnings],
+            warnings=[*request.question.warnings, *log.warnings],
         )
         answer = _answer(state, recall, spent) if request.answering else None
         return {"outcome": Outcome(request, recall, answer, state.get("ranked", []), parcel.recipe)}

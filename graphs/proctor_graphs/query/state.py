@@ -21,8 +21,8 @@ from proctor.routing.policy import Policy
 from proctor.routing.signals import Signals
 from proctor.storage.records import Owner, Passage
 from proctor.visual.search import Sighting
-from proctor_graphs.filters import Filters
-from proctor_graphs.parcels import Packer, Parcel
+from proctor_graphs.query.filters import Filters
+from proctor_graphs.query.parcels import Packer, Parcel
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,8 @@ class QueryRequest:
     only_pictures: bool = False  # a picture that matches, with its own words, or else nothing
     is_search: bool = False  # made on purpose, so it gets the best matches even if they are doubtful
     with_profile: bool = True
+    with_digest: bool = True  # else the reader has it already
+    dry_run: bool = False  # it is not entered in the ledger, and no limit on spending applies
     books_reading: bool = True  # else the reader's own report will cover what is recalled
     logs_question: bool = True
     started: float = field(default_factory=time.perf_counter)
@@ -61,7 +63,7 @@ class QueryRequest:
 
 
 @dataclass
-class Tab:
+class RunLog:
     """What one run has spent and met so far. It outlives a run that fails, which is still billed."""
 
     calls: list[Call] = field(default_factory=list)
@@ -81,7 +83,7 @@ class Outcome:
 
 class QueryState(TypedDict, total=False):
     request: QueryRequest
-    tab: Tab
+    log: RunLog
     question: Question  # the request's, less its thread if it is only small talk
     purposes: Purposes
     bias: Bias

@@ -4,13 +4,13 @@ from typing import Literal
 
 from langgraph.graph import END, START, StateGraph
 
-from proctor_graphs.gate import Gate
 from proctor_graphs.parts import Graph, Parts
-from proctor_graphs.query_state import QueryState
-from proctor_graphs.reader import Reading
-from proctor_graphs.results import Results
-from proctor_graphs.text_tier import TextTier
-from proctor_graphs.visual_tier import VisualTier
+from proctor_graphs.query.gate import Gate
+from proctor_graphs.query.reader import Reading
+from proctor_graphs.query.results import Results
+from proctor_graphs.query.state import QueryState
+from proctor_graphs.query.text_tier import TextTier
+from proctor_graphs.query.visual_tier import VisualTier
 
 
 def build_query_graph(parts: Parts) -> Graph:

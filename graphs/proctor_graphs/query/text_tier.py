@@ -19,7 +19,7 @@ from proctor.routing.anchors import anchor, reference_anchor
 from proctor.routing.signals import read_signals
 from proctor.storage.records import Owner
 from proctor_graphs.parts import Parts
-from proctor_graphs.query_state import InView, QueryRequest, QueryState, Tab
+from proctor_graphs.query.state import InView, QueryRequest, QueryState, RunLog
 
 _SURELY_IDLE = 0.02  # below this chance of relevance, the reranker is not asked
 _STANDS_ALONE = 0.8  # small talk, a general question and a request for everything lean on nothing said before
@@ -31,7 +31,7 @@ class TextTier:
         self._parts, self._store, self._weights = parts, parts.store, parts.settings.weights
 
     def detect_bias(self, state: QueryState) -> QueryState:
-        question, tab = state["request"].question, state["tab"]
+        question, log = state["request"].question, state["log"]
         purposes = purposes_of(question.search_text)
         found: QueryState = {"purposes": purposes, "bias": Bias()}
         stands_alone = purposes.impersonal + purposes.gather > _STANDS_ALONE
@@ -41,20 +41,20 @@ class TextTier:
         try:
             bias, calls = self._parts.detector.detect(question.search_text)
         except ModelError as error:
-            tab.warnings.append(f"The question's modality was judged from its words alone. {error}")
+            log.warnings.append(f"The question's modality was judged from its words alone. {error}")
             bias, _ = CueDetector().detect(question.search_text)
             calls = [error.call] if isinstance(error, UnusableReplyError) else []
-        tab.calls.extend(calls)
+        log.calls.extend(calls)
         return found | {"bias": bias}
 
     def retrieve(self, state: QueryState) -> QueryState:
-        request, tab, question, weights = state["request"], state["tab"], state["question"], self._weights
+        request, log, question, weights = state["request"], state["log"], state["question"], self._weights
         owner = self._store.passages.owner(request.user)
         found: QueryState = {"owner": owner} if owner else {}
-        if not (sources := self._sources(request, tab, owner)):
+        if not (sources := self._sources(request, log, owner)):
             return found
         query, calls = build_query(question, sources, self._store, self._parts.embedder, weights)
-        tab.calls.extend(calls)
+        log.calls.extend(calls)
         mentions = find_mentions(question, [source.owner.key for source in sources], self._store.passages)
         tags = tuple(favoured_tags(state["bias"], weights)) or ("image",) * (state["purposes"].visual > _MAYBE_VISUAL)
         pool = retrieve(query, mentions, tags, sources, self._store, weights)
@@ -105,7 +105,7 @@ class TextTier:
         try:
             return read_pairs(question.with_thread, ranked, pictures, reranker, self._weights)
         except ModelError as error:
-            state["tab"].warnings.append(f"The question was judged without the reranker. {error}")
+            state["log"].warnings.append(f"The question was judged without the reranker. {error}")
             return {}
 
     def _ordered(self, state: QueryState, ranked: list[Ranked]) -> list[Ranked]:
@@ -118,7 +118,7 @@ class TextTier:
             ranked = with_precedence(ranked, text, query, bias, mentions, source.scope, self._store, weights) or ranked
         return vary(ranked, query, weights)
 
-    def _sources(self, request: QueryRequest, tab: Tab, own: Owner | None) -> list[Source]:
+    def _sources(self, request: QueryRequest, log: RunLog, own: Owner | None) -> list[Source]:
         """The asker's memory first. A session is the asker's own, so it does not narrow what is shared."""
         sources = []
         for user in (request.user, *request.shared):
@@ -126,20 +126,20 @@ class TextTier:
             owner = own if is_own else self._store.passages.owner(user)
             filters = request.filters if is_own else replace(request.filters, session=None)
             if owner is None or not owner.passages:
-                tab.warnings += [f"The shared memory {user!r} is empty. Check its name."] * (not is_own)
+                log.warnings += [f"The shared memory {user!r} is empty. Check its name."] * (not is_own)
             elif (scope := filters.scope(owner, self._store)) is None:
-                tab.warnings.append(f"This user has no session named {filters.session!r}.")
+                log.warnings.append(f"This user has no session named {filters.session!r}.")
             else:
-                self._warn_of_unread(tab, owner.key)
+                self._warn_of_unread(log, owner.key)
                 sources.append(Source(owner, scope))
         return sources
 
-    def _warn_of_unread(self, tab: Tab, owner: int) -> None:
+    def _warn_of_unread(self, log: RunLog, owner: int) -> None:
         waiting, failed = self._store.queue.unread_pictures(owner)
         if waiting:
-            tab.warnings.append(f"{waiting} picture(s) or page(s) are still being read. flush() waits for them.")
+            log.warnings.append(f"{waiting} picture(s) or page(s) are still being read. flush() waits for them.")
         if failed:
-            tab.warnings.append(f"{failed} picture(s) or page(s) could not be read. `proctor jobs` says why.")
+            log.warnings.append(f"{failed} picture(s) or page(s) could not be read. `proctor jobs` says why.")
 
 
 def _beyond_the_thread(pool: Pool, in_view: InView) -> Pool:
