@@ -17,6 +17,7 @@ PICTURE_KINDS: tuple[Kind, ...] = ("image", "chart", "page", "note")
 Vector = NDArray[np.float32]
 
 ENTRY = "entry"  # the tag that tells what the manager filed from a session's summary
+DIGEST = "digest"  # the tag of a line of the manager's digest
 VAULT = "vault"
 STORES = ("core", "episodic", "semantic", "procedural", "resource", VAULT)
 
