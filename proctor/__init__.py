@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from proctor.costs.image_formulas import ImageTokens as ImageTokens
+    from proctor.costs.images import ImageTokens as ImageTokens
     from proctor.costs.prices import Price as Price
     from proctor.costs.usage import Usage as Usage
     from proctor.errors import InputError as InputError
@@ -20,9 +20,9 @@ if TYPE_CHECKING:
     from proctor.ingest.readers.protocol import FileReader as FileReader
     from proctor.ingest.readers.protocol import Page as Page
     from proctor.ingest.readers.protocol import Reading as Reading
+    from proctor.ledger.budgets import BudgetAlert as BudgetAlert
     from proctor.ledger.report import Costs as Costs
-    from proctor.ledger.spending import BudgetAlert as BudgetAlert
-    from proctor.ledger.totals import Totals as Totals
+    from proctor.ledger.report import Totals as Totals
     from proctor.models.encoders import VisualEncoder as VisualEncoder
     from proctor.models.ocr import Ocr as Ocr
     from proctor.models.ocr import TextBox as TextBox
@@ -65,16 +65,15 @@ if TYPE_CHECKING:
     from proctor_integrations.telemetry import instrument as instrument
 
 _NAMES = {
-    "proctor.costs.image_formulas": ["ImageTokens"],
+    "proctor.costs.images": ["ImageTokens"],
     "proctor.costs.prices": ["Price"],
     "proctor.costs.usage": ["Usage"],
     "proctor.errors": ["InputError", "ModelError", "ProctorError", "StoreError"],
     "proctor.ingest.files": ["Attachment", "File"],
     "proctor.ingest.limits": ["Limits"],
     "proctor.ingest.readers.protocol": ["FileReader", "Page", "Reading"],
-    "proctor.ledger.report": ["Costs"],
-    "proctor.ledger.spending": ["BudgetAlert"],
-    "proctor.ledger.totals": ["Totals"],
+    "proctor.ledger.budgets": ["BudgetAlert"],
+    "proctor.ledger.report": ["Costs", "Totals"],
     "proctor.models.encoders": ["VisualEncoder"],
     "proctor.models.ocr": ["Ocr", "TextBox"],
     "proctor.models.rerankers": ["Reranker"],

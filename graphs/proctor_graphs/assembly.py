@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from langchain_core.embeddings import Embeddings
 from langchain_core.language_models import BaseChatModel
 
-from proctor.costs.image_formulas import ImageTokens
+from proctor.costs.images import ImageTokens
 from proctor.costs.names import DEFAULT_PRICE_AS
 from proctor.costs.prices import Price, PriceList
 from proctor.enrich.describer import Describer

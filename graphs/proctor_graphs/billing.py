@@ -5,7 +5,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage
 
-from proctor.costs.replies import callers_call, replying_model, usage_report
+from proctor.costs.prices import callers_call, replying_model, usage_report
 from proctor.costs.usage import Call, Usage
 from proctor.errors import InputError
 from proctor.ledger.entries import MISSED, MISSED_WARNING, READ_STEP, Decision, LedgerEntry

@@ -5,8 +5,7 @@ from decimal import Decimal
 
 from proctor.costs.usage import Usage
 from proctor.errors import StoreError
-from proctor.ledger.budgets import Spending
-from proctor.ledger.spending import BudgetAlert
+from proctor.ledger.budgets import BudgetAlert, Spending
 from proctor.routing.policy import Policy
 from proctor_graphs.parts import Parts
 from proctor_graphs.query.state import QueryRequest, RunLog

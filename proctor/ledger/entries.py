@@ -11,11 +11,20 @@ from sqlalchemy import Connection, Row, delete, insert, select, update
 
 from proctor.costs.usage import Call, Usage
 from proctor.errors import InputError, StoreError
-from proctor.ledger import inbox
-from proctor.ledger.records import READ_STEP, RUNGS, Decision, LedgerEntry, known_picos
-from proctor.ledger.rollups import anonymising, revising
-from proctor.ledger.rows import call_row, has_id, usage_columns, usage_of, write_entries
-from proctor.ledger.spending import add_spending, drop_past_months
+from proctor.ledger import posting
+from proctor.ledger.posting import write_entries
+from proctor.ledger.records import (
+    READ_STEP,
+    RUNGS,
+    Decision,
+    LedgerEntry,
+    call_row,
+    has_id,
+    known_picos,
+    usage_columns,
+    usage_of,
+)
+from proctor.ledger.rollups import add_spending, anonymising, drop_past_months, revising
 from proctor.storage.database import Database
 from proctor.storage.format import note_forgotten_bytes
 from proctor.storage.ledger_schema import calls, details, entries, entry_tags
@@ -63,7 +72,7 @@ class Ledger:
         """Put a reader's reported usage in place of the estimate. Further reports, from tool steps, add to it."""
         if id == MISSED:
             return reported.usage
-        inbox.post(self._database)
+        posting.post(self._database)
         with self._database.write() as connection:
             entry = _locked(connection, id)
             is_estimate = (calls.c.entry == entry.key) & (calls.c.step == READ_STEP)
@@ -84,21 +93,21 @@ class Ledger:
         """Count a query that the reader asked for as part of its question, which climbs to that rung."""
         if look == MISSED:
             return
-        inbox.post(self._database)
+        posting.post(self._database)
         with self._database.write() as connection:
             asked, found = (_locked(connection, id or look) for id in (question, look))
             with revising(connection, found.key, asked.key):
                 _join(connection, found, asked.key, max(asked.rung, rung, key=RUNGS.index))
 
     def spent(self, id: int) -> Usage:
-        inbox.post_or_warn(self._database)
+        posting.post_or_warn(self._database)
         with self._database.read() as connection:
             return _spent(connection, connection.scalar(select(entries.c.key).where(has_id(id))))
 
     def forget(self, user: str, *, identity: bool) -> None:
         """Erase a user's questions, any of which may quote what is being forgotten. The totals stay."""
         theirs = select(entries.c.key).where(entries.c.user == user)
-        inbox.post(self._database)
+        posting.post(self._database)
         with self._database.write() as connection:
             asked = details.c.entry.in_(theirs) & details.c.question.is_not(None)
             connection.execute(update(details).where(asked).values(question=None))
@@ -112,14 +121,14 @@ class Ledger:
 
     def close(self) -> None:
         self._closed = True
-        inbox.post_or_warn(self._database)
+        posting.post_or_warn(self._database)
 
     def _write(self, entry: LedgerEntry) -> int:
         with self._database.write() as connection:
             return write_entries(connection, [entry])[0]
 
     def _deposit(self, entry: LedgerEntry) -> int:
-        receipt, poster = inbox.deposit(self._database, entry), self._poster
+        receipt, poster = posting.deposit(self._database, entry), self._poster
         if poster is None or not poster.is_alive():  # as a parent's is not, after a fork
             self._poster = poster = threading.Thread(target=self._keep_posting, name="proctor-ledger", daemon=True)
             poster.start()
@@ -128,7 +137,7 @@ class Ledger:
     def _keep_posting(self) -> None:
         """Until a round finds nothing. What is left when the process ends waits for the next reader."""
         time.sleep(_POSTED_AFTER)
-        while not self._closed and inbox.post_or_warn(self._database):
+        while not self._closed and posting.post_or_warn(self._database):
             time.sleep(_POSTED_AFTER)
 
     def _tell(self, news: Callable[[Listener], None]) -> None:

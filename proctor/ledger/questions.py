@@ -1,19 +1,22 @@
-"""The logged questions."""
+"""The logged questions, and the files whose pictures they were sent."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Select, exists, or_, select
 
 from proctor.costs.usage import Call, Usage
-from proctor.ledger import inbox
-from proctor.ledger.rows import ID, call_of, has_id, usage_of
-from proctor.ledger.sums import Selection, Sums
-from proctor.storage.database import Database
+from proctor.ledger import posting
+from proctor.ledger.records import ID, call_of, has_id, usage_of
+from proctor.ledger.report import Selection, Sums, Totals, total
+from proctor.ledger.rollups import FILE
+from proctor.storage import schema
+from proctor.storage.database import Database, batches
 from proctor.storage.ledger_schema import calls, details, entries, entry_tags
 from proctor.storage.schema import jobs, owners
+from proctor.storage.store import Store
 
 # An agent's every message is a question too, so it may hold a secret that the manager has yet to find.
 _UNSORTED = exists().where(owners.c.name == entries.c.user, jobs.c.owner == owners.c.key, jobs.c.kind == "organise")
@@ -78,7 +81,7 @@ def list_questions(sums: Sums, narrowing: Narrowing, skipped: int, most: int) ->
 
 def each_question(database: Database, selection: Selection, narrowing: Narrowing) -> Iterator[Question]:
     """Oldest first. No connection is held between batches, so the reader may be slow."""
-    inbox.post_or_warn(database)
+    posting.post_or_warn(database)
     chosen = _QUESTIONS.where(entries.c.is_query, *selection.conditions(), *narrowing.conditions())
     after = 0
     while True:
@@ -95,7 +98,7 @@ def latest_threshold(sums: Sums) -> float:
 
 
 def read_question(database: Database, id: int) -> Logged | None:
-    inbox.post_or_warn(database)
+    posting.post_or_warn(database)
     with database.read() as connection:
         asked = _QUESTIONS.add_columns(details.c.trace).where(has_id(id), entries.c.is_query)
         if (row := connection.execute(asked).first()) is None:
@@ -138,3 +141,57 @@ def _question(row: Any) -> Question:
         latency_ms=row.latency_ms,
         usage=usage_of(row),
     )
+
+
+class Served(NamedTuple):
+    tier: str
+    reason: str
+    confidence: float
+    threshold: float
+    image_tokens_if_escalated: int
+
+
+def recent_decisions(database: Database, most: int) -> list[Served]:
+    """The latest first, with those that wait in the inbox. It waits for no writer."""
+    waiting = posting.waiting(database)
+    latest = select(entries.c.receipt, *(entries.c[name] for name in Served._fields)).where(entries.c.is_query)
+    with database.read() as connection:
+        rows = connection.execute(latest.order_by(entries.c.time.desc()).limit(most)).all()
+    posted = {row.receipt for row in rows}
+    unposted = [entry.decision for entry in reversed(waiting) if entry.receipt not in posted]
+    fresh = [Served(*(getattr(decision, name) for name in Served._fields)) for decision in unposted]
+    return [*fresh, *(Served(*row[1:]) for row in rows)][:most]
+
+
+@dataclass(frozen=True)
+class EscalatingFile:
+    key: int
+    name: str | None  # None if it is in the vault
+    user: str
+    totals: Totals
+
+
+def escalating_files(store: Store, sums: Sums, most: int) -> list[EscalatingFile]:
+    """The dearest first, by the first picture attached to each question. A file that was forgotten is not listed."""
+    spent = {int(key): total([amounts]) for key, amounts in sums.by_label(FILE).items()}
+    ranked = sorted(spent, key=lambda key: (-spent[key].known_usd, -spent[key].tokens, -key))
+    found: list[EscalatingFile] = []
+    for keys in batches(ranked, 2 * most):
+        if len(found) < most:
+            found += _held(store, sums, {key: spent[key] for key in keys})
+    return found[:most]
+
+
+def escalating_file(store: Store, sums: Sums, key: int) -> EscalatingFile | None:
+    amounts = sums.by_label(FILE).get(str(key))
+    return next(iter(_held(store, sums, {key: total([amounts])})), None) if amounts else None
+
+
+def _held(store: Store, sums: Sums, spent: dict[int, Totals]) -> list[EscalatingFile]:
+    files, passages = schema.files.c, schema.passages.c
+    a_passage = select(passages.key).where(passages.file == files.key).limit(1).scalar_subquery().label("passage")
+    named = select(files.key, files.name, files.owner, schema.owners.c.name.label("user"), a_passage)
+    held = {row.key: row for row in sums.connection.execute(named.join(schema.owners).where(files.key.in_(spent)))}
+    hidden = {key for owner in {row.owner for row in held.values()} for key in store.entries.hidden_passages(owner)}
+    rows = (held[key] for key in spent if key in held)
+    return [EscalatingFile(it.key, None if it.passage in hidden else it.name, it.user, spent[it.key]) for it in rows]

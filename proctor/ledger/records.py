@@ -1,17 +1,21 @@
-"""What is entered in the ledger."""
+"""What is entered in the ledger, and its form as rows."""
 
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from proctor.costs.money import picos
-from proctor.costs.usage import Call, Usage
+from sqlalchemy import ColumnElement, func
+
+from proctor.costs.usage import Call, Usage, dollars, picos
+from proctor.storage.ledger_schema import entries
 
 READ_STEP = "read"  # a recall's estimate of what the reader will be charged
 NOTHING_RELEVANT = "nothing_relevant"
 # The cascade, from the bottom. The last four are what an agent's model asks for afterwards.
 RUNGS = ("pins", "profile", "text", "thumbnail", "picture", "note", "search", "read", "table", "look")
+ID = func.coalesce(entries.c.receipt, entries.c.key).label("id")
+"""What callers know an entry by. Receipts are far above any key."""
 
 
 @dataclass(frozen=True)
@@ -55,3 +59,28 @@ class LedgerEntry:
 
 def known_picos(calls: Sequence[Call]) -> int:
     return sum(picos(call.usage.usd) for call in calls if call.usage.usd)
+
+
+def has_id(id: int) -> ColumnElement[bool]:
+    return (entries.c.receipt == id) | ((entries.c.key == id) & entries.c.receipt.is_(None))
+
+
+def call_row(key: int, call: Call) -> dict[str, Any]:
+    rest = {"rest_tokens": call.rest_tokens, "rest_picos": picos(call.rest_usd)}
+    row = {"entry": key, "step": call.step, "model": call.model, "seconds": call.seconds}
+    return row | usage_columns(call.usage) | rest
+
+
+def call_of(row: Any) -> Call:
+    return Call(row.step, row.model, usage_of(row), row.seconds, row.rest_tokens, dollars(row.rest_picos))
+
+
+def usage_columns(usage: Usage) -> dict[str, Any]:
+    values = vars(usage).copy()
+    usd = values.pop("usd")
+    return {**values, "picos": None if usd is None else picos(usd)}
+
+
+def usage_of(row: Any) -> Usage:
+    usd = None if row.picos is None else dollars(row.picos)
+    return Usage(row.text_tokens, row.image_tokens, row.cached_tokens, row.output_tokens, usd, bool(row.estimated))

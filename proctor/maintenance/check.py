@@ -6,9 +6,8 @@ from itertools import groupby
 
 from sqlalchemy import Connection, exists, func, select
 
-from proctor.ledger.facets import ALL
-from proctor.ledger.inbox import post_or_warn
-from proctor.ledger.rollups import rebuild_rollups
+from proctor.ledger.posting import post_or_warn
+from proctor.ledger.rollups import ALL, rebuild_rollups
 from proctor.maintenance.reindex import rebuild_index
 from proctor.storage import schema
 from proctor.storage.blob_marks import mark_blobs

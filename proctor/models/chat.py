@@ -12,8 +12,7 @@ from langchain_core.runnables import RunnableConfig
 
 from proctor import forks
 from proctor.costs.names import LOCAL_PREFIX, PROVIDERS, SPLIT_SUFFIX, served_at
-from proctor.costs.prices import PriceList
-from proctor.costs.replies import replying_model, usage_report
+from proctor.costs.prices import PriceList, replying_model, usage_report
 from proctor.costs.tokens import count_tokens
 from proctor.costs.usage import Call, Usage
 from proctor.errors import InputError, ModelError

@@ -1,6 +1,6 @@
 """A threshold from a deployment's own questions. A fixed one does not carry between data sets; a target rate does."""
 
-from proctor.ledger.decisions import recent_decisions
+from proctor.ledger.questions import recent_decisions
 from proctor.routing.policy import Policy
 from proctor.storage.database import Database
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal, get_args
 from proctor.errors import InputError
 
 if TYPE_CHECKING:
-    from proctor.ledger.spending import BudgetAlert
+    from proctor.ledger.budgets import BudgetAlert
 
 Mode = Literal["cascade", "never", "always"]
 

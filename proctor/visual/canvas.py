@@ -6,7 +6,7 @@ from math import ceil
 
 from PIL import Image
 
-from proctor.costs.image_formulas import Size
+from proctor.costs.images import Size
 from proctor.visual.typesetter import PageStyle, Typesetter
 
 PICTURE_BOX = (400, 400)  # pixels

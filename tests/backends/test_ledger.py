@@ -3,10 +3,8 @@
 from decimal import Decimal
 
 from proctor.costs.usage import Call, Usage
-from proctor.ledger.decisions import recent_decisions
-from proctor.ledger.files import escalating_files
-from proctor.ledger.questions import Narrowing, each_question
-from proctor.ledger.sums import Selection, summing
+from proctor.ledger.questions import Narrowing, each_question, escalating_files, recent_decisions
+from proctor.ledger.report import Selection, summing
 from tests.dashboard.logged import log_question
 from tests.samples import photo
 

@@ -12,8 +12,7 @@ from proctor import File, Policy
 from proctor.maintenance.reindex import reembed
 from proctor.models.embedders import resolve_embedder
 from proctor.storage.queue import LEASE_SECONDS
-from proctor_integrations.dashboard.access import Access
-from proctor_integrations.dashboard.server import build_app
+from proctor_integrations.dashboard.server import Access, build_app
 from proctor_integrations.dashboard.traces import Traces
 from tests.fakes import WordEmbeddings, colour_of
 from tests.hierarchy.helpers import Scripted, against

@@ -5,8 +5,7 @@ from itertools import product
 
 import pytest
 
-from proctor.costs.image_formulas import OpenAIPatches
-from proctor.costs.images import GENERIC_RULE, IMAGE_RULES, ImageRule, image_rule
+from proctor.costs.images import GENERIC_RULE, IMAGE_RULES, ImageRule, OpenAIPatches, image_rule
 from proctor.costs.prices import PriceList
 from proctor.errors import InputError
 

@@ -12,9 +12,9 @@ from langchain_core.messages import AIMessage
 
 from proctor import Policy
 from proctor.costs.usage import Call, Usage
-from proctor.ledger import inbox
-from proctor.ledger.decisions import recent_decisions
+from proctor.ledger import posting
 from proctor.ledger.entries import MISSED, Decision, LedgerEntry
+from proctor.ledger.questions import recent_decisions
 from tests.disk import files_holding
 
 DOG = "What is my dog called?"
@@ -36,7 +36,7 @@ ENTRY = LedgerEntry(
 def database(memory):
     memory.add("My dog is called Biscuit.", user="ana")
     memory.recall(DOG, user="ana", policy=Policy(mode="never"))
-    inbox.post(memory.engine.store.database)
+    posting.post(memory.engine.store.database)
     return memory.engine.store.database
 
 
@@ -60,18 +60,18 @@ def test_another_memory_sees_and_settles_a_recall_at_once(memory, open_memory, d
 
 def test_an_entry_comes_out_as_it_went_in(database):
     with database.write():  # so that nothing posts it
-        receipt = inbox.deposit(database, ENTRY)
-        assert inbox.waiting(database) == [replace(ENTRY, receipt=receipt)]
+        receipt = posting.deposit(database, ENTRY)
+        assert posting.waiting(database) == [replace(ENTRY, receipt=receipt)]
 
 
 def test_a_kill_between_posting_and_clearing_counts_nothing_twice(memory, database, folder, tmp_path):
     with database.write():
-        inbox.deposit(database, ENTRY)
+        posting.deposit(database, ENTRY)
         shutil.copytree(folder / "ledger-inbox", tmp_path / "left")
     assert memory.costs().queries == 2
     shutil.copytree(tmp_path / "left", folder / "ledger-inbox", dirs_exist_ok=True)
     assert memory.costs().queries == 2
-    assert inbox.waiting(database) == []
+    assert posting.waiting(database) == []
 
 
 def test_a_torn_entry_is_dropped_with_a_warning(memory, database, folder, caplog):
@@ -86,9 +86,9 @@ def test_a_torn_entry_is_dropped_with_a_warning(memory, database, folder, caplog
 def test_questions_are_posted_with_no_reader(memory, database):
     memory.recall(DOG, user="ana")
     deadline = time.monotonic() + 60
-    while inbox.waiting(database) and time.monotonic() < deadline:
+    while posting.waiting(database) and time.monotonic() < deadline:
         time.sleep(0.1)
-    assert inbox.waiting(database) == []
+    assert posting.waiting(database) == []
 
 
 def test_a_forked_child_and_its_parent_are_each_counted_once(memory, database):

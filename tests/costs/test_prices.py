@@ -3,7 +3,7 @@ from typing import Any
 
 import pytest
 
-from proctor.costs.image_formulas import ImageTokens
+from proctor.costs.images import ImageTokens
 from proctor.costs.names import DEFAULT_PRICE_AS
 from proctor.costs.prices import Price, PriceList
 from proctor.costs.usage import Usage

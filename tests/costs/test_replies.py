@@ -6,8 +6,7 @@ from langchain_core.messages import AIMessage
 from langchain_openai import AzureOpenAIEmbeddings, ChatOpenAI, OpenAIEmbeddings
 
 from proctor.costs.names import served_at
-from proctor.costs.prices import Price, PriceList
-from proctor.costs.replies import callers_call, replying_model, usage_report
+from proctor.costs.prices import Price, PriceList, callers_call, replying_model, usage_report
 from proctor.models.chat import ChatClient
 from proctor.models.embedding_names import billed_name
 from tests.fakes import WordEmbeddings

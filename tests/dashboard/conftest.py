@@ -4,8 +4,7 @@ import pytest
 from starlette.testclient import TestClient
 
 from proctor import File
-from proctor_integrations.dashboard.access import Access
-from proctor_integrations.dashboard.server import build_app
+from proctor_integrations.dashboard.server import Access, build_app
 from proctor_integrations.dashboard.traces import Traces
 from tests.samples import photo
 

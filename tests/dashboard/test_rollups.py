@@ -12,11 +12,9 @@ from sqlalchemy import select
 from proctor import Policy, Price
 from proctor.costs.prices import PriceList
 from proctor.costs.usage import Call, Usage
-from proctor.ledger.alternatives import Alternatives
 from proctor.ledger.entries import READ_STEP, Decision, Ledger, LedgerEntry
-from proctor.ledger.report import latency_percentiles, read_costs
+from proctor.ledger.report import Alternatives, Selection, latency_percentiles, read_costs, summing
 from proctor.ledger.rollups import rebuild_rollups
-from proctor.ledger.sums import Selection, summing
 from proctor.storage.ledger_schema import rollups
 from proctor.storage.store import Store
 from tests.dashboard.logged import log_question

@@ -10,10 +10,9 @@ from langchain_core.messages import AIMessage
 from prometheus_client.parser import text_string_to_metric_families
 
 from proctor import ProctorError
-from proctor.ledger.alternatives import Alternatives
-from proctor.ledger.sums import Selection, summing
+from proctor.ledger.report import Alternatives, Selection, summing
 from proctor_integrations.cli import main
-from proctor_integrations.dashboard.access import Access
+from proctor_integrations.dashboard.server import Access
 from tests.dashboard.logged import log_question
 from tests.fakes import ScriptedChat
 from tests.samples import photo

@@ -7,9 +7,8 @@ from typing import Any
 
 from sqlalchemy import func, insert, select
 
-from proctor.ledger.facets import DAY, day_of, latency_bin
 from proctor.ledger.records import NOTHING_RELEVANT, READ_STEP
-from proctor.ledger.rollups import rebuild_rollups
+from proctor.ledger.rollups import DAY, day_of, latency_bin, rebuild_rollups
 from proctor.storage.database import Database
 from proctor.storage.ledger_schema import calls, details, entries, entry_tags
 

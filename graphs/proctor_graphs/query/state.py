@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TypedDict
 
 from proctor.costs.usage import Call
-from proctor.ledger.spending import BudgetAlert, Reservation
+from proctor.ledger.budgets import BudgetAlert, Reservation
 from proctor.results import Answer, AttachedImage, Recall
 from proctor.retrieval.bias import Bias
 from proctor.retrieval.mentions import Mentions

@@ -27,8 +27,8 @@ def costs(
     """Show the tokens and dollars that were spent, and on what."""
     from proctor.ledger.questions import Narrowing, each_question
     from proctor.ledger.report import Selection, read_costs
-    from proctor.ledger.spreadsheet import as_csv, question_lines
     from proctor_graphs import arguments
+    from proctor_integrations.dashboard.exports import as_csv, question_lines
 
     if as_json and (csv or questions):
         raise typer.BadParameter("--csv and --questions print CSV, so leave out --json.")

@@ -30,8 +30,8 @@ def dashboard(
 ) -> None:
     """Show what memory costs, why, and what to change, in a web page."""
     from proctor_integrations.dashboard import pages, server
-    from proctor_integrations.dashboard.access import TOKEN_VARIABLE, Access
     from proctor_integrations.dashboard.filters import Filters
+    from proctor_integrations.dashboard.server import TOKEN_VARIABLE, Access
     from proctor_integrations.dashboard.traces import Traces
 
     filters = Filters(since, until, user, tuple(tags or ()), price_as)

@@ -11,7 +11,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from proctor.costs.money import written
+from proctor.costs.usage import written
 
 # Control codes but for tab and newline, the marks that reverse text, and the stand-ins for undecodable bytes.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")

@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, urlencode
 
 from proctor.errors import InputError
 from proctor.ledger.questions import Narrowing
-from proctor.ledger.sums import Selection
+from proctor.ledger.report import Selection
 from proctor_graphs import arguments
 
 _LAST_PAGE, _LAST_KEY = 10**9, 2**63 - 1

@@ -10,7 +10,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from proctor.ledger.facets import FORGOTTEN
+from proctor.ledger.rollups import FORGOTTEN
 from proctor.storage.store import Store
 from proctor_integrations.dashboard import wording
 from proctor_integrations.dashboard.filters import Filters

@@ -2,7 +2,7 @@
 
 from decimal import Decimal
 
-from proctor.costs.money import written
+from proctor.costs.usage import written
 
 UNJUDGED = ("failed", "nothing_remembered", "nothing_relevant")  # the reasons in which the threshold has no part
 REASONS = {

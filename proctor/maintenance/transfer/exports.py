@@ -9,8 +9,8 @@ from typing import Self
 from sqlalchemy import Connection, func, select, union
 
 from proctor.errors import InputError, StoreError
-from proctor.ledger.inbox import post_or_warn
-from proctor.ledger.spending import spender_of
+from proctor.ledger.posting import post_or_warn
+from proctor.ledger.rollups import spender_of
 from proctor.maintenance.transfer.archive import ArchiveWriter, Manifest, Part, write_archive
 from proctor.maintenance.transfer.tables import CARRIED, rows_of
 from proctor.storage import ledger_schema, schema

@@ -9,8 +9,7 @@ from sqlalchemy import Connection, Table, case, delete, insert, select
 from sqlalchemy.exc import IntegrityError
 
 from proctor.errors import InputError, ProctorError
-from proctor.ledger.rollups import add_entry
-from proctor.ledger.spending import spender_of
+from proctor.ledger.rollups import add_entry, spender_of
 from proctor.maintenance.transfer.archive import Archive, Manifest
 from proctor.maintenance.transfer.exports import Moved, Progress
 from proctor.maintenance.transfer.keys import Keys

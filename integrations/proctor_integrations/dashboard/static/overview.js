@@ -7,7 +7,7 @@
 
   const percent = (share, places = 1) => `${(share * 100).toFixed(places)}%`;
   const whole = (count) => Math.round(count).toLocaleString("en");
-  const dollars = (usd) => { // as proctor.costs.money.written has it
+  const dollars = (usd) => { // as proctor.costs.usage.written has it
     const places = usd >= 1 || usd <= 0 ? 2 : 2 - Math.floor(Math.log10(usd));
     return usd ? `$${usd.toLocaleString("en", { minimumFractionDigits: places, maximumFractionDigits: places })}` : "$0";
   };
