@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from proctor.storage.index.protocol import Layout as Layout
     from proctor.storage.index.protocol import Point as Point
     from proctor.storage.queue import JobStatus as JobStatus
+    from proctor.storage.records import Forgotten as Forgotten
     from proctor.storage.records import StoredFile as StoredFile
     from proctor.storage.records import StoredTurn as StoredTurn
     from proctor.storage.scope import AnyOf as AnyOf
@@ -83,7 +84,7 @@ _NAMES = {
     "proctor.routing.signals": ["Signals"],
     "proctor.storage.index.protocol": ["Index", "Layout", "Point"],
     "proctor.storage.queue": ["JobStatus"],
-    "proctor.storage.records": ["StoredFile", "StoredTurn"],
+    "proctor.storage.records": ["Forgotten", "StoredFile", "StoredTurn"],
     "proctor.storage.scope": ["AnyOf", "Between", "Scope"],
     "proctor.text.tables": ["Table"],
     "proctor_graphs.file_contents": ["FileContent"],

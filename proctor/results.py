@@ -63,6 +63,7 @@ class Recall:
     confidence: float
     usage: Usage
     warnings: list[str]
+    passages: tuple[int, ...] = field(default=(), repr=False)  # the keys of all that was sent, for `add(recalled=)`
 
     def to_message(self) -> HumanMessage:
         """The text and the images, as a message that any LangChain chat model takes."""

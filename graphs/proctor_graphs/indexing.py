@@ -14,6 +14,7 @@ from proctor.ingest.documents import new_files
 from proctor.ledger.entries import LedgerEntry
 from proctor.results import Added
 from proctor.storage.copies import vectors_for_file
+from proctor.storage.echoes import trace_echoes
 from proctor.storage.records import NewTurn, Vector
 from proctor_graphs import arguments
 from proctor_graphs.parts import Graph, Parts
@@ -97,7 +98,9 @@ class IndexNodes:
             passages=dialogue_passages(sent.utterances, at),
             files=[file for files, _ in readings for file in files],
             metadata=request.metadata,
+            given=list(dict.fromkeys(request.given)),
         )
+        trace_echoes(self._store.database, turn)
         return turn, [warning for _, warnings in readings for warning in warnings]
 
 

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from datetime import tzinfo
 from typing import Any, Self, Unpack
@@ -16,7 +16,7 @@ from proctor.results import Added, Answer, Recall
 from proctor.storage.labels import Metadata
 from proctor.storage.listings import list_files, list_turns
 from proctor.storage.queue import JobStatus
-from proctor.storage.records import PICTURE_KINDS, StoredFile, StoredTurn
+from proctor.storage.records import PICTURE_KINDS, Forgotten, StoredFile, StoredTurn
 from proctor.text.page_ranges import Pages
 from proctor_graphs import arguments, profiles
 from proctor_graphs.arguments import Moment
@@ -28,7 +28,7 @@ from proctor_graphs.listing_options import ListingOptions, build_listing
 from proctor_graphs.profiles import Fact
 from proctor_graphs.query.options import QueryOptions
 from proctor_graphs.signatures import in_thread, with_arguments_of
-from proctor_graphs.submissions import build_add_request
+from proctor_graphs.submissions import build_add_request, passages_of
 from proctor_graphs.warm_up import warm_up
 from proctor_graphs.worker import Progress
 
@@ -96,14 +96,18 @@ class Memory:
         tags: Mapping[str, object] | None = None,
         metadata: Metadata | None = None,
         timezone: str | tzinfo | None = None,
+        recalled: Recall | Answer | Sequence[Recall | Answer] | None = None,
     ) -> Added:
         """Remember one turn. It is on disk, and its text searchable, when this returns; pictures are read later.
 
         The same `id` again changes nothing if the content is the same, and replaces the turn if it differs.
         `at` is when it was said (now, by default), and `timezone` is the user's (this machine's, by default).
         `metadata` is yours to filter on with `where`, while `tags` label the turn's cost in the ledger.
+        `recalled` is what the turn's reply was given. What the reply took from there is no longer recalled once its
+        source is replaced, forgotten or not shared.
         """
-        request = build_add_request(messages, files, user, session, at, id, tags, metadata, timezone)
+        given = passages_of(recalled)
+        request = build_add_request(messages, files, user, session, at, id, tags, metadata, timezone, given)
         added = self.engine.add(request)
         self._wake()
         return added
@@ -211,10 +215,11 @@ class Memory:
         session: str | None = None,
         file: str | None = None,
         everything: bool = False,
-    ) -> int:
+    ) -> Forgotten:
         """Remove turns, a session or a user, with all that was made from them. Returns how many turns went.
 
         `file` removes every file of that name, or with `id` that turn's, and returns how many. Their turns stay.
+        A reply that was given what goes loses the sentences that copied it. No other turn is edited.
         """
         user = arguments.name("user", user)
         count = self.engine.store.forget(

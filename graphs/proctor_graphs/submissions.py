@@ -14,6 +14,7 @@ from typing import Any
 from proctor.errors import InputError
 from proctor.ingest.files import Attachment, load_file
 from proctor.ingest.messages import Utterance, parse_messages
+from proctor.results import Answer, Recall
 from proctor.storage.labels import Metadata
 from proctor_graphs import arguments
 from proctor_graphs.arguments import Moment
@@ -34,6 +35,7 @@ class AddRequest:
     metadata: Metadata = field(default_factory=dict)
     zone: tzinfo | None = None  # of the present moment, if there is no `at`
     place_in_chat: int | None = None  # the number of its first message, if it is part of an imported chat
+    given: Sequence[int] = ()  # the keys of the passages that its reply was given
     started: float = field(default_factory=time.perf_counter, init=False)
 
 
@@ -64,6 +66,7 @@ def build_add_request(
     tags: Mapping[str, object] | None,
     metadata: Metadata | None,
     timezone: str | tzinfo | None,
+    given: Sequence[int] = (),
 ) -> AddRequest:
     """Checks a caller's arguments."""
     zone = arguments.zone(timezone)
@@ -77,7 +80,17 @@ def build_add_request(
         tags=arguments.tags(tags),
         metadata=arguments.metadata(metadata),
         zone=zone,
+        given=given,
     )
+
+
+def passages_of(recalled: object) -> list[int]:
+    """The keys of all that one or several recalls sent."""
+    several = () if recalled is None else recalled if isinstance(recalled, list | tuple) else [recalled]
+    recalls = [one.recall if isinstance(one, Answer) else one for one in several]
+    if not all(isinstance(one, Recall) for one in recalls):
+        raise InputError("recalled must be what `recall` or `ask` returned, or a list of those.")
+    return [key for recall in recalls for key in recall.passages]
 
 
 def parse_request(request: AddRequest, settings: Settings) -> Submission:

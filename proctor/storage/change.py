@@ -78,18 +78,22 @@ class Change:
             }
             for ordinal, (passage, counts) in enumerate(zip(passages, terms, strict=True), first_ordinal)
         ]
-        keys = self.connection.scalars(_INSERT_PASSAGES, rows).all()
+        keys = sorted(self.connection.scalars(_INSERT_PASSAGES, rows))
+        placed = zip(keys, passages, strict=True)
+        if echoes := [{"passage": key, **vars(echo)} for key, passage in placed for echo in passage.echoes]:
+            self.connection.execute(insert(schema.echoes), echoes)
         self._count((counts[:, 0].tolist() for counts in terms), +1)
-        return sorted(keys)
+        return keys
 
-    def remove_passages(self, which: ColumnElement[bool]) -> None:
+    def remove_passages(self, which: ColumnElement[bool], *, withdrawn: bool = False) -> None:
+        """They are `withdrawn` if what they say is replaced or forgotten, and not just written anew."""
         passages = schema.passages.c
         rows = self.connection.execute(select(passages.key, passages.terms).where(which)).all()
         if not rows:
             return
         self._count((unpack_terms(row.terms)[:, 0].tolist() for row in rows), -1)
-        gone = [{"owner": self.owner, "version": self.version, "passage": row.key} for row in rows]
-        self.connection.execute(insert(schema.removals), gone)
+        removal = {"owner": self.owner, "version": self.version, "withdrawn": withdrawn}
+        self.connection.execute(insert(schema.removals), [removal | {"passage": row.key} for row in rows])
         for keys in batches([row.key for row in rows]):
             self.connection.execute(delete(schema.passages).where(passages.key.in_(keys)))
 

@@ -1,119 +1,159 @@
-"""Taking what is being forgotten out of the replies that repeated it.
+"""An echo is a sentence of a reply that came from memory. It is known by provenance: what the reply was given.
 
-An echo is known by its words, so it is found whichever way its turn was stored: it is a sentence of a later reply that
-holds something that memory had from nowhere else.
+Echoes are traced once, when the reply is stored. Recall then only asks whether their sources are still there.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from sqlalchemy import ColumnElement, Row, func, select, update
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, case, exists, select, update
 
 from proctor.costs.tokens import count_tokens
 from proctor.storage import schema
 from proctor.storage.change import Change, Place
-from proctor.storage.codec import unpack_terms, unpack_vector
-from proctor.storage.database import batches
-from proctor.storage.large_turns import VISIBLE
-from proctor.storage.records import NewPassage
-from proctor.storage.statement_tags import said_by
-from proctor.text.statements.clauses import content_words, read_clauses
-from proctor.text.statements.echoes import is_code, is_mostly_from, news_in, restates
-from proctor.text.statements.gists import gist, telling_words
-from proctor.text.statements.grammar import sentences
-from proctor.text.terms import term_id
+from proctor.storage.codec import unpack_vector
+from proctor.storage.copying import Source, Tracer, without_sentences
+from proctor.storage.database import Database, batches
+from proctor.storage.records import Echo, NewPassage, NewTurn, Passage
 
-_passages, _turns = schema.passages.c, schema.turns.c
-_IS_REPLY = _passages.tags.startswith("dialogue assistant")
+if TYPE_CHECKING:
+    from proctor.storage.store import Store
 
+_echoes, _passages, _pictures, _turns = schema.echoes.c, schema.passages.c, schema.pictures.c, schema.turns.c
+_links, _removals = schema.derivations.c, schema.removals.c
+_REPLY = "assistant"
+_MOST_BEHIND = 500  # passages that stand behind the summaries and entries which one reply was given
 
-def remove_echoes(change: Change, going: ColumnElement[bool]) -> list[int]:
-    """Of the passages that are `going`, which must still be there. Returns the turns whose replies were cut."""
-    connection = change.connection
-    theirs = select().select_from(schema.passages.join(schema.turns)).where(_passages.owner == change.owner, VISIBLE)
-    began = connection.scalar(theirs.add_columns(func.min(_turns.timestamp)).where(going))
-    first = connection.scalar(theirs.add_columns(func.min(_turns.key)).where(going))
-    if first is None:
-        return []
-    stays = theirs.where(_passages.key.not_in(select(_passages.key).where(going).correlate(None)))
-    is_later_reply = _IS_REPLY & ((_turns.timestamp >= began) | (_turns.key > first))
-    replies = connection.execute(stays.add_columns(_passages.turn, _passages.terms).where(is_later_reply)).all()
-    if not replies:
-        return []
-    described = theirs.add_columns(_passages.tags, _passages.speaker, _passages.text, _passages.terms)
-    others = stays.add_columns(_passages.tags, _passages.terms).where(~is_later_reply)
-    sources = _Sources(connection.execute(described.where(going)).all(), connection.execute(others).all())
-    suspects = sorted({reply.turn for reply in replies if not sources.clues.isdisjoint(_ids(reply.terms))})
-    dialogue = defaultdict(list)
-    for some in batches(suspects):
-        spoken = stays.add_columns(schema.passages).where(_passages.turn.in_(some), _passages.kind == "dialogue")
-        for row in connection.execute(spoken.order_by(_passages.ordinal)):
-            dialogue[row.turn].append(row)
-    return [turn for turn, rows in dialogue.items() if _cut(change, rows, sources)]
+Spans = dict[int, set[tuple[int, int]]]  # by passage
+
+IS_ECHO = exists().where(_echoes.passage == _passages.key)
+"""Of a passage. Nothing is derived from an echo, since that would outlive the echo's source."""
+HAS_ECHO = exists().where(_passages.turn == _turns.key, _echoes.passage == _passages.key).correlate(schema.turns)
+"""Of a turn."""
+
+_KEYS, _OWNERS = (bindparam(name, expanding=True, type_=schema.Key) for name in ("keys", "owners"))
+_SOURCE_IS_THERE = case(  # a picture outlives its passages, which are written anew as it is read
+    (_echoes.picture.is_(None), exists().where(_passages.key == _echoes.source, (_passages.owner + 0).in_(_OWNERS))),
+    else_=exists().where(_pictures.key == _echoes.picture, (_pictures.owner + 0).in_(_OWNERS)),
+)
+_ORPHANED = select(_echoes.passage).where(_echoes.passage.in_(_KEYS), ~_SOURCE_IS_THERE)
+_GIVEN = select(_turns.key, _turns.given).where(_turns.key.in_(_KEYS))
+_SOURCES = select(
+    *(_passages.key, _passages.picture, _passages.turn, _passages.tags, _passages.speaker, _passages.text)
+).order_by(_passages.key.desc())
+_BY_KEY = _SOURCES.where(_passages.key.in_(_KEYS))
 
 
-class _Sources:
-    def __init__(self, going: Sequence[Row[Any]], staying: Sequence[Row[Any]]) -> None:
-        held = np.concatenate([unpack_terms(row.terms)[:, 0] for row in staying] or [np.empty(0, np.int32)])
-        self._terms = [_ids(row.terms) for row in going]
-        self._orphans = set[int]().union(*self._terms) - set(np.unique(held).tolist())
-        typed = (said_by(row.speaker, row.text) for row in going if row.tags.startswith("dialogue user"))
-        clauses = [clause for text in typed for clause in read_clauses(text) if not clause.asks and gist(clause)]
-        self._telling = {term_id(word) for clause in clauses for word in telling_words(clause) if len(word) > 2}
-        still_stated = [_ids(row.terms) for row in staying if "user" in row.tags and "asks" not in row.tags]
-        self._clauses = [
-            clause for clause in clauses if not any(map(set(map(term_id, gist(clause))).issubset, still_stated))
-        ]
-        self.clues = self._orphans | {term_id(word) for clause in self._clauses for word in gist(clause)}
-
-    def are_echoed_by(self, sentence: str, prompt: set[str]) -> bool:
-        news = news_in(sentence, prompt)
-        orphans = {word for word in news if term_id(word) in self._orphans}
-        if any(is_code(word) or term_id(word) in self._telling for word in orphans):
-            return True
-        if orphans and any(is_mostly_from(set(map(term_id, news)), terms) for terms in self._terms):
-            return len(news) > 1 or bool(prompt)
-        return any(restates(sentence, prompt, clause) for clause in self._clauses)
+def echoes_among(store: "Store", passages: Iterable[Passage], owners: Collection[int]) -> set[int]:
+    """The keys of the replies that took from a source which is replaced, forgotten, or not of these owners."""
+    if not (replies := [passage.key for passage in passages if _REPLY in passage.tags]):
+        return set()
+    with store.database.read() as connection:
+        found = (connection.scalars(_ORPHANED, {"keys": some, "owners": list(owners)}) for some in batches(replies))
+        return {key for keys in found for key in keys}
 
 
-def _cut(change: Change, dialogue: Sequence[Row[Any]], sources: _Sources) -> bool:
-    """What is left of a passage takes its prompt's vector, since its own would keep a trace of the echo."""
-    prompts = [row for row in dialogue if row.tags.startswith("dialogue user")]
-    prompt = {word for row in prompts for word in content_words(said_by(row.speaker, row.text))}
-    cuts, tokens = list[tuple[str, str]](), 0
-    for row in (row for row in dialogue if row.tags.startswith("dialogue assistant")):
-        reply = said_by(row.speaker, row.text)
-        said = [reply[start:end] for start, end in sentences(reply)]
-        kept = [sentence for sentence in said if not sources.are_echoed_by(sentence, prompt)]
-        if len(kept) == len(said):
-            continue
-        rest = "".join(kept).strip() if prompts else ""
-        change.remove_passages(_passages.key == row.key)
-        text = f"{row.speaker}: {rest}" if rest else ""
-        if text:
-            left = NewPassage("dialogue", text, tuple(row.tags.split()), speaker=row.speaker)
-            left.vector = unpack_vector(prompts[0].vector)
-            change.add_passages([left], Place(row.session, datetime.fromisoformat(row.at), row.turn), row.ordinal)
-        cuts.append((reply, rest))
-        tokens += count_tokens(text) - count_tokens(row.text)
-    if cuts:
-        _rewrite(change, dialogue[0].turn, cuts, tokens)
-    return bool(cuts)
+def sources_of(store: "Store", passages: Iterable[Passage]) -> dict[int, set[int]]:
+    """For the turn of each reply among these that was given anything, the keys of the passages that it was given."""
+    if not (turns := list({passage.turn for passage in passages if _REPLY in passage.tags})):
+        return {}
+    with store.database.read() as connection:
+        return {turn: set(given) for turn, given in connection.execute(_GIVEN, {"keys": turns}) if given}
 
 
-def _rewrite(change: Change, turn: int, cuts: Sequence[tuple[str, str]], more_tokens: int) -> None:
-    """The fingerprint stays, so that a replay of the same turn does not bring the echo back."""
-    messages = change.connection.scalar(select(_turns.messages).where(_turns.key == turn)) or []
-    for message in messages:
-        for reply, rest in cuts if message["role"] == "assistant" else ():
-            message["text"] = message["text"].replace(reply, rest).strip()
-    values = {"messages": [message for message in messages if message["text"]], "tokens": _turns.tokens + more_tokens}
-    change.connection.execute(update(schema.turns).where(_turns.key == turn).values(values))
-    change.add_history(more_tokens)
+def trace_echoes(database: Database, turn: NewTurn) -> None:
+    """Note on each reply of a new turn what it took from `turn.given`."""
+    replies = [passage for passage in turn.passages if _REPLY in passage.tags]
+    if not (replies and turn.given):
+        return
+    with database.read() as connection:
+        sources, withdrawn = _read_sources(connection, turn)
+    prompt = (_said(one.speaker, one.text) for one in turn.all_passages() if _REPLY not in one.tags)
+    tracer = Tracer(sources, "\n".join(prompt))
+    for reply in replies:
+        reply.echoes = list(tracer.echoes_in(reply.text, len(f"{reply.speaker}: ")))
+        # What went while the reply was being written cannot be compared with it, so all of it may have come from there.
+        reply.echoes += [Echo(key, None, 0, 0, copied=False) for key in withdrawn[:1]]
 
 
-def _ids(terms: bytes) -> set[int]:
-    return set(unpack_terms(terms)[:, 0].tolist())
+def erase_sentences(change: Change, turn: int, spans: Spans) -> bool:
+    """Cut these spans out of a turn's passages, and out of its messages. Returns whether any was there.
+
+    The fingerprint stays, so that a replay of the same turn does not bring them back.
+    """
+    connection, erased, tokens = change.connection, list[str](), 0
+    rows = connection.execute(select(schema.passages).where(_passages.key.in_(spans))).all()
+    for row in rows:
+        erased += [row.text[start:end] for start, end in spans[row.key]]
+        rest = _rest_of(connection, row, sorted(spans[row.key]))
+        change.remove_passages(_passages.key == row.key, withdrawn=True)
+        if rest.text != f"{rest.speaker}:":
+            change.add_passages([rest], Place(row.session, datetime.fromisoformat(row.at), turn), row.ordinal)
+            tokens += count_tokens(rest.text)
+        tokens -= count_tokens(row.text)
+    if rows:
+        messages = connection.execute(select(_turns.messages).where(_turns.key == turn)).scalar_one()
+        for message in (message for message in messages if message["role"] == _REPLY):
+            message["text"] = without_sentences(message["text"], erased)
+        values = {"messages": [message for message in messages if message["text"]], "tokens": _turns.tokens + tokens}
+        connection.execute(update(schema.turns).where(_turns.key == turn).values(values))
+        change.add_history(tokens)
+    return bool(rows)
+
+
+def _read_sources(connection: Connection, turn: NewTurn) -> tuple[list[Source], list[int]]:
+    """What was given and what that was made from; and the keys of what has been replaced or forgotten since."""
+    given = {row.key: row for some in batches(turn.given) for row in connection.execute(_BY_KEY, {"keys": some})}
+    derived = [row.key for row in given.values() if row.turn is None]
+    links = connection.execute(select(schema.derivations).where(_links.passage.in_(derived))).all()
+    behind = _passages.turn.in_(select(_links.turn).where(_links.passage.in_(derived))), _passages.kind == "dialogue"
+    echoed = select(_echoes.source).where(_echoes.passage.in_(list(given)))
+    rows = [*given.values(), *connection.execute(_SOURCES.where(*behind).limit(_MOST_BEHIND))]
+    rows += connection.execute(_SOURCES.where(_passages.key.in_(echoed))).all()
+    own = select(_turns.key).join(schema.owners).where(schema.owners.c.name == turn.user, _turns.id == turn.id)
+    replaced, made = connection.scalar(own) or 0, {link.passage for link in links}
+    sources = {
+        row.key: Source(row.key, row.picture, _said(row.speaker, row.text), _REPLY in row.tags.split())
+        for row in rows
+        if row.key not in made and row.turn != replaced
+    }
+    missing = set(turn.given) - given.keys()
+    withdrawn = select(_removals.passage).where(_removals.passage.in_(missing), _removals.withdrawn)
+    return list(sources.values()), list(connection.scalars(withdrawn)) if missing else []
+
+
+def _rest_of(connection: Connection, row: Row[Any], cuts: Sequence[tuple[int, int]]) -> NewPassage:
+    """It takes its prompt's vector, since its own would keep a trace of what is cut, and `forget` runs no model."""
+    text = row.text
+    for start, end in reversed(cuts):
+        text = text[:start] + text[end:]
+    rest = NewPassage("dialogue", text.rstrip(), tuple(row.tags.split()), speaker=row.speaker)
+    prompt = select(_passages.vector).where(_passages.turn == row.turn, ~_passages.tags.contains(_REPLY))
+    width = len(unpack_vector(row.vector))
+    packed = connection.scalar(prompt.order_by(_passages.key).limit(1))
+    rest.vector = unpack_vector(packed) if packed else np.full(width, width**-0.5, np.float32)
+    columns = _echoes.source, _echoes.picture, _echoes.start, _echoes.stop, _echoes.copied
+    for echo in (Echo(*found) for found in connection.execute(select(*columns).where(_echoes.passage == row.key))):
+        if (echo.start, echo.stop) not in cuts:
+            shift = sum(end - start for start, end in cuts if end <= echo.start)
+            rest.echoes.append(replace(echo, start=echo.start - shift, stop=echo.stop - shift))
+    return rest
+
+
+def copies_of(connection: Connection, going: ColumnElement[bool]) -> dict[tuple[int, int], Spans]:
+    """The sentences that copy the passages which are `going`: by owner and turn, then by passage."""
+    copies: dict[tuple[int, int], Spans] = defaultdict(lambda: defaultdict(set))
+    query = select(_passages.owner, _passages.turn, _echoes.passage, _echoes.start, _echoes.stop)
+    query = query.join_from(schema.echoes, schema.passages).where(_echoes.copied)
+    for link, source in ((_echoes.source, _passages.key), (_echoes.picture, _passages.picture)):
+        for row in connection.execute(query.where(link.in_(select(source).where(going).correlate(None)))):
+            copies[row.owner, row.turn][row.passage].add((row.start, row.stop))
+    return copies
+
+
+def _said(speaker: str | None, text: str) -> str:
+    return text.removeprefix(f"{speaker}: ")

@@ -1,6 +1,7 @@
 """Stored files, found by name or walked in order, and the text that was indexed for them."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -11,7 +12,7 @@ from proctor.storage.database import Database
 from proctor.storage.labels import Metadata, wanted_labels
 from proctor.storage.origins import TURN_ORIGIN, origin_of
 from proctor.storage.scope import Scope
-from proctor.text.names import file_handle
+from proctor.text.names import file_handle, own_name
 
 _files, _turns, _pictures, _passages = schema.files.c, schema.turns.c, schema.pictures.c, schema.passages.c
 _HAS_PIXELS = exists().where(_pictures.file == _files.key, _pictures.width > 0)
@@ -78,3 +79,11 @@ class Files:
 
 def is_inside(file: FileRow) -> ColumnElement[bool]:
     return (_files.turn == file.turn) & (func.substr(_files.name, 1, len(file.name) + 1) == f"{file.name}/")
+
+
+def names_meant_by(name: str, held: Sequence[str]) -> list[str]:
+    """The name itself, if it is held. Failing that, those that differ by case, by where they lie, or by extension."""
+    spellings = (str, own_name, lambda other: own_name(other).rpartition(".")[0])
+    matches = [[other for other in held if other == name]]
+    matches += [[other for other in held if spelled(other).casefold() == name.casefold()] for spelled in spellings]
+    return list(dict.fromkeys(next(filter(None, matches), [])))

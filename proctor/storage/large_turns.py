@@ -107,7 +107,7 @@ def _delete_some(change: Change, turn: int, session: int) -> None:
     connection = change.connection
     note_forgotten_bytes(connection)
     if keys := connection.scalars(select(_passages.key).where(_passages.turn == turn).limit(PASSAGES_AT_ONCE)).all():
-        change.remove_passages(_passages.key.in_(keys))
+        change.remove_passages(_passages.key.in_(keys), withdrawn=True)
         return
     doubt_blobs_of(connection, _files.turn == turn)
     holder = connection.scalar(select(_turns.owner).where(_turns.key == turn))

@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, delete, func, insert, select, update
 from proctor.storage import queue, schema
 from proctor.storage.change import Change, Place
 from proctor.storage.database import Database, batches
+from proctor.storage.echoes import IS_ECHO
 from proctor.storage.entries import awaits_manager
 from proctor.storage.records import NewPassage, SpokenTurn, spoken_text
 
@@ -30,6 +31,7 @@ class Notes:
         order = _turns.session, _turns.position
         turns = select(_turns.key, _turns.id, *order, _turns.at).where(_is_waiting(owner)).order_by(*order).limit(most)
         said = select(_passages.turn, _passages.speaker, _passages.text).where(_passages.kind == "dialogue")
+        said = said.where(~IS_ECHO)
         with self._database.read() as connection:
             rows = connection.execute(turns).all()
             said = said.where(_passages.turn.in_([row.key for row in rows])).order_by(_passages.turn, _passages.ordinal)

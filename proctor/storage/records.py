@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,6 +63,17 @@ class Origin(NamedTuple):
         return Origin(session, (min(times), max(times)), (min(days), max(days)), self.labels & other.labels)
 
 
+@dataclass(frozen=True)
+class Echo:
+    """A sentence of a reply, and the passage that it took something from."""
+
+    source: int
+    picture: int | None  # the source's
+    start: int
+    stop: int
+    copied: bool
+
+
 @dataclass
 class NewPassage:
     kind: Kind
@@ -73,6 +84,7 @@ class NewPassage:
     days: tuple[int, int] | None = None  # the span of dates that it speaks of
     vector: Vector = field(default_factory=lambda: np.empty(0, dtype=np.float32))
     space: str | None = None  # the id of the embedder that made the vector
+    echoes: list[Echo] = field(default_factory=list)
     _counted: tuple[str, TermCounts] | None = field(default=None, init=False, repr=False, compare=False)
 
     @property
@@ -123,6 +135,7 @@ class NewTurn:
     passages: list[NewPassage]
     files: list[NewFile]
     metadata: Metadata = field(default_factory=dict)
+    given: Sequence[int] = ()  # the keys of the passages that its reply was given
 
     def all_passages(self) -> list[NewPassage]:
         of_files = [passage for file in self.files for passage in file.passages]
@@ -218,3 +231,22 @@ class StoredTurn:
     text: str
     files: tuple[StoredFile, ...]
     metadata: Metadata = field(default_factory=dict, hash=False)
+
+
+class Forgotten(int):
+    """What `forget` returns: the number of turns or files that went, which it can be used as.
+
+    Attributes:
+        edited: The user and id of each other turn whose reply had copied what went, and lost those sentences. With
+            shared memory they may be other users', so do not show them to the one who asked.
+        may_repeat: The ids of the user's turns that hold rare words of what went, the likeliest first. They were left
+            as they are.
+    """
+
+    edited: list[tuple[str, str]]
+    may_repeat: list[str]
+
+    def __new__(cls, count: int = 0, edited: Sequence[tuple[str, str]] = (), may_repeat: Sequence[str] = ()) -> Self:
+        forgotten = super().__new__(cls, count)
+        forgotten.edited, forgotten.may_repeat = list(edited), list(may_repeat)
+        return forgotten

@@ -2,14 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 
-from sqlalchemy import ColumnElement, delete, exists, func, select, update
+from sqlalchemy import delete, exists, func, select, update
 
 from proctor.costs.tokens import count_tokens
 from proctor.storage import large_turns, queue, schema
 from proctor.storage.blob_marks import doubt_blobs_of
 from proctor.storage.change import Change
-from proctor.storage.database import batches
-from proctor.storage.echoes import remove_echoes
 from proctor.storage.entry_edits import remove_entries_of
 from proctor.storage.format import note_forgotten_bytes
 from proctor.storage.notes import remove_notes_of
@@ -24,30 +22,34 @@ class Removal:
     def __init__(self, change: Change, session_jobs: Sequence[str]) -> None:
         self._change, self._connection, self._session_jobs = change, change.connection, session_jobs
 
-    def of_turns(self, keys: Sequence[int], keep_session: int | None = None) -> None:
+    def of_turns(self, keys: Sequence[int], keep_session: int | None = None) -> int:
+        """Returns how many of them were there."""
         change, connection = self._change, self._connection
         self._of_derived(keys)
-        rows = connection.execute(select(_turns.key, _turns.session, _turns.tokens).where(_turns.key.in_(keys))).all()
+        theirs = _turns.key.in_(keys) & (_turns.owner + 0 == change.owner)  # a large one may be hidden already
+        rows = connection.execute(select(_turns.key, _turns.session, _turns.tokens).where(theirs)).all()
         small = [row.key for row in rows if row.tokens < large_turns.LARGE_TOKENS]
         for row in rows:
             if row.tokens >= large_turns.LARGE_TOKENS:
                 large_turns.hide(change, row.key, row.session)
-        change.remove_passages(_passages.turn.in_(small))
+        change.remove_passages(_passages.turn.in_(small), withdrawn=True)
         doubt_blobs_of(connection, _files.turn.in_(small))
         connection.execute(delete(schema.turns).where(_turns.key.in_(small)))
         change.add_history(-sum(row.tokens for row in rows))
         self._revisit({row.session for row in rows} - {keep_session})
+        return len(rows)
 
     def of_files(self, turn: int, keys: Sequence[int]) -> None:
         """Some of one turn's files. A turn that has nothing else goes too."""
         change, connection = self._change, self._connection
-        self.of_echoes(_passages.file.in_(keys))
-        row = connection.execute(select(_turns.session, _turns.tokens, _turns.messages).where(_turns.key == turn)).one()
+        query = select(_turns.session, _turns.tokens, _turns.messages).filter_by(key=turn, owner=change.owner)
+        if (row := connection.execute(query).first()) is None:
+            return
         if not (row.messages or connection.scalar(select(func.count()).where(_files.turn == turn)) != len(keys)):
             self.of_turns([turn])
             return
         self._of_derived([turn])  # a summary or an entry may name the file, or quote its caption
-        change.remove_passages(_passages.file.in_(keys))
+        change.remove_passages(_passages.file.in_(keys), withdrawn=True)
         doubt_blobs_of(connection, _files.key.in_(keys))
         connection.execute(delete(schema.files).where(_files.key.in_(keys)))
         tokens = sum(map(count_tokens, connection.scalars(select(_passages.text).where(_passages.turn == turn))))
@@ -56,21 +58,20 @@ class Removal:
         change.add_history(tokens - row.tokens)
         self._revisit([row.session])
 
-    def of_echoes(self, going: ColumnElement[bool]) -> None:
-        """What later replies repeated of these passages. Call it before they go, and not when a turn is replaced."""
-        for turns in batches(remove_echoes(self._change, going)):
-            self._of_derived(turns)
-            organised = schema.organised_turns
-            self._connection.execute(delete(organised).where(organised.c.turn.in_(turns)))
-            self._revisit(set(self._connection.scalars(select(_turns.session).where(_turns.key.in_(turns)))))
-            is_silent = _turns.key.in_(turns) & ~exists().where(_passages.turn == _turns.key)
-            self.of_turns(self._connection.scalars(select(_turns.key).where(is_silent)).all())
+    def after_editing(self, turns: Sequence[int]) -> None:
+        """Of turns whose replies were cut. One that has nothing left goes."""
+        connection, organised = self._connection, schema.organised_turns
+        self._of_derived(turns)
+        connection.execute(delete(organised).where(organised.c.turn.in_(turns)))
+        self._revisit(set(connection.scalars(select(_turns.session).where(_turns.key.in_(turns)))))
+        is_silent = ~exists().where(_passages.turn == _turns.key) & ~exists().where(_files.turn == _turns.key)
+        self.of_turns(connection.scalars(select(_turns.key).where(_turns.key.in_(turns), is_silent)).all())
 
     def _of_derived(self, turns: Sequence[int]) -> None:
         remove_notes_of(self._change, turns)
         remove_entries_of(self._change, turns)
         derived = select(schema.derivations.c.passage).where(schema.derivations.c.turn.in_(turns))
-        self._change.remove_passages(_passages.key.in_(derived))
+        self._change.remove_passages(_passages.key.in_(derived), withdrawn=True)
         note_forgotten_bytes(self._connection)
 
     def _revisit(self, sessions: Iterable[int]) -> None:

@@ -16,6 +16,7 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    false,
 )
 
 metadata = MetaData()
@@ -67,6 +68,7 @@ turns = numbered_table(
     required("tokens", Integer),
     required("noted", Boolean, default=False),  # it is on a note, or has been ruled out for one
     required("metadata", JSON, default={}, server_default="{}", info={"keys": False}),
+    Column("given", JSON, info={"remap": lambda keys, new: [new("passages", key) for key in keys]}),  # to its reply
     UniqueConstraint("owner", "id"),
     Index("turns_in_order", "session", "position"),
     Index("turns_to_note", "owner", "noted"),
@@ -151,6 +153,17 @@ derivations = Table(
     child_of("turn", "turns"),
 )
 
+echoes = Table(
+    "echoes",  # the sentences of a reply that came from memory; the source may be another user's, or gone
+    metadata,
+    child_of("passage", "passages"),
+    required("source", BigInteger, index=True, info={"refers_to": "passages"}),
+    Column("picture", BigInteger, index=True, info={"refers_to": "pictures"}),  # the source's
+    required("start", Integer),
+    required("stop", Integer),
+    required("copied", Boolean),  # word for word, so it is erased when the source is forgotten
+)
+
 memory_entries = Table(
     "memory_entries",  # what the manager filed; an entry's text is its passage, and its sources are derivations
     metadata,
@@ -175,6 +188,7 @@ removals = Table(
     child_of("owner", "owners", index=False),
     required("version", BigInteger),
     required("passage", BigInteger),
+    required("withdrawn", Boolean, server_default=false()),  # replaced or forgotten, and not just written anew
     Index("removals_by_version", "owner", "version"),
 )
 

@@ -4,15 +4,18 @@ import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Self
 
 from sqlalchemy import func, insert, select
 
 from proctor.storage import schema
 from proctor.storage.change import Change, Place
 from proctor.storage.database import Database, batches
+from proctor.storage.echoes import HAS_ECHO
 from proctor.storage.records import NewPassage, timestamp
 
 _sessions, _turns, _files, _passages = schema.sessions.c, schema.turns.c, schema.files.c, schema.passages.c
+SESSION_TURNS = select(_turns.key, _turns.id, _turns.at, _turns.messages, HAS_ECHO)
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,12 @@ class SessionTurn:
     at: datetime
     messages: list[dict[str, str]]
     file_names: list[str]
+
+    @classmethod
+    def of(cls, key: int, id: str, at: str, messages: list[dict[str, str]], has_echo: bool) -> Self:
+        """From a row of `SESSION_TURNS`. A reply that came from memory is left out: it must not outlive its source."""
+        said = [message for message in messages if not (has_echo and message["role"] == "assistant")]
+        return cls(key, id, datetime.fromisoformat(at), said, [])
 
 
 class Sessions:
@@ -33,11 +42,9 @@ class Sessions:
         with self._database.read() as connection:
             positions = sorted(connection.scalars(select(_turns.position).where(_turns.session == session)))
             spread = positions[:: -max(1, math.ceil(len(positions) / most))]
-            query = select(_turns.key, _turns.id, _turns.at, _turns.messages).where(_turns.session == session)
+            query = SESSION_TURNS.where(_turns.session == session)
             rows = connection.execute(query.where(_turns.position.in_(spread)).order_by(_turns.position)).all()
-            turns = {
-                row.key: SessionTurn(row.key, row.id, datetime.fromisoformat(row.at), row.messages, []) for row in rows
-            }
+            turns = {row.key: SessionTurn.of(*row) for row in rows}
             for turn, name in connection.execute(select(_files.turn, _files.name).where(_files.turn.in_(turns))):
                 turns[turn].file_names.append(name)
         return list(turns.values())

@@ -15,6 +15,7 @@ from proctor.storage.blob_place import open_blobs
 from proctor.storage.database import Database
 from proctor.storage.entries import Entries
 from proctor.storage.entry_edits import Filing
+from proctor.storage.forgetting import Forgetting
 from proctor.storage.format import read_setting, write_setting
 from proctor.storage.index.backends import IndexChoice, index_factory
 from proctor.storage.index.holders import IndexPerUser, OneIndex, remove_index_files
@@ -26,7 +27,7 @@ from proctor.storage.notes import Notes
 from proctor.storage.passages import Passages
 from proctor.storage.pictures import OutputCache, Pictures
 from proctor.storage.queue import Queue
-from proctor.storage.records import Owner
+from proctor.storage.records import Forgotten, Owner
 from proctor.storage.scrubber import Scrubber
 from proctor.storage.services import VARIABLES, Address
 from proctor.storage.sessions import Sessions
@@ -56,7 +57,7 @@ class Store:
         self.folder = folder.expanduser().absolute()
         blobs_at = None if blobs is None else Address.of("blobs", blobs)
         self._index_at = Address.of("index", index) if isinstance(index, str) else None
-        self._has_outside_index = index is not None
+        self._has_outside_index, self._session_jobs = index is not None, session_jobs
         holder: IndexPerUser | OneIndex = IndexPerUser()
         if index is not None:
             factory = index_factory(index)
@@ -108,25 +109,25 @@ class Store:
             with self.database.write() as connection:
                 write_setting(connection, name, value)
 
-    def forget(self, user: str, **which: Any) -> int:
+    def forget(self, user: str, **which: Any) -> Forgotten:
+        """Takes the arguments of `Forgetting.run`."""
         owner, server = self.passages.owner(user), self._has_outside_index or self.setting(_INDEX_SERVER)
-        with self.database.write() as connection:
-            count = self.turns.forget(user, **which)
-            if owner is not None and server:
-                write_setting(connection, f"{_STILL_INDEXED} {uuid.uuid4().hex}", owner.key)
+        if owner is not None and server:
+            self.change_setting(f"{_STILL_INDEXED} {uuid.uuid4().hex}", owner.key)
+        forgotten = Forgetting(self.database, self._session_jobs, owner).run(**which) if owner else Forgotten()
         self.turns.sweep_blobs()  # even if no turn went: an earlier attempt may have been cut short here
+        for edited in filter(None, [owner, *map(self.passages.owner, dict(forgotten.edited))]):
+            self.index.catch_up(replace(edited, version=self.passages.version(edited.key)))
         if self._has_outside_index:
             self._sweep_index()
-        elif owner is not None:
-            self.index.catch_up(replace(owner, version=self.passages.version(owner.key)))
-            if server:
-                logger.warning(
-                    "The vectors of what was forgotten are still in the index at %s. To remove them, set %s and "
-                    "forget again.",
-                    server,
-                    VARIABLES["index"],
-                )
-        return count
+        elif owner is not None and server:
+            logger.warning(
+                "The vectors of what was forgotten are still in the index at %s. To remove them, set %s and "
+                "forget again.",
+                server,
+                VARIABLES["index"],
+            )
+        return forgotten
 
     def close(self) -> None:
         try:

@@ -62,6 +62,7 @@ class TurnRows:
             messages=turn.messages,
             metadata=turn.metadata,
             tokens=turn.tokens,
+            given=list(turn.given) or None,
         )
 
     def pieces(self) -> Iterator[Piece]:

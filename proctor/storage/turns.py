@@ -1,24 +1,22 @@
-"""Storing, replacing and forgetting turns."""
+"""Storing and replacing turns."""
 
-from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from itertools import groupby
 
-from sqlalchemy import Select, bindparam, func, select, update
+from sqlalchemy import bindparam, select
 
 from proctor.errors import StoreError
 from proctor.storage import large_turns, queue, schema
 from proctor.storage.blob_marks import doubt_blobs_of, mark_blobs, settle_doubtful_blobs
 from proctor.storage.blobs import Blobs
 from proctor.storage.change import Change
-from proctor.storage.database import Database, batches
+from proctor.storage.database import Database
 from proctor.storage.records import NewFile, NewTurn
 from proctor.storage.removal import Removal
-from proctor.storage.statements import remove_pins
 from proctor.storage.turn_rows import PASSAGES_AT_ONCE, TurnRows
 
-_owners, _sessions, _turns, _files = schema.owners.c, schema.sessions.c, schema.turns.c, schema.files.c
+_owners, _turns, _files = schema.owners.c, schema.turns.c, schema.files.c
 _BY_FINGERPRINT = (
     select(_turns.key, _turns.at)
     .join(schema.owners)
@@ -53,37 +51,6 @@ class Turns:
                 replaced |= self._put_large(together[0]) if _is_large(together[0]) else self._put_small(together)
         if replaced:
             self.sweep_blobs()
-
-    def forget(
-        self,
-        user: str,
-        *,
-        turn_id: str | Collection[str] | None = None,
-        session: str | None = None,
-        file: str | None = None,
-    ) -> int:
-        """Remove turns, a session or, given nothing, the user; with `file`, only the files of that name among them.
-
-        Returns how many turns or files went. Call `sweep_blobs` next.
-        """
-        with self._database.write() as connection:
-            owner = connection.scalar(select(_owners.key).where(_owners.name == user))
-            if owner is None:
-                return 0
-            change = Change(connection, owner)
-            large_turns.abandon_hidden(change)
-            chosen = _chosen(owner, turn_id, session)
-            if file is not None:
-                return sum(self._forget_file(change, query, file) for query in chosen)
-            if turn_id is None and session is None:
-                connection.execute(update(schema.owners).where(_owners.key == owner).values(name=None))
-                remove_pins(change)
-            keys = [key for query in chosen for key in connection.scalars(query)]
-            for some in batches(keys):
-                if turn_id is not None or session is not None:
-                    Removal(change, self._session_jobs).of_echoes(schema.passages.c.turn.in_(some))
-                Removal(change, self._session_jobs).of_turns(some)
-        return len(keys)
 
     def sweep_blobs(self) -> None:
         """Delete what removals and killed writers have left: hidden turns, and the blobs that no file refers to."""
@@ -146,29 +113,6 @@ class Turns:
         rows.queue_pictures(change)
         queue.enqueue(change, self._session_jobs, rows.session)
 
-    def _forget_file(self, change: Change, turns: Select[int], name: str) -> int:
-        """What was embedded in it, and is named "mail.eml/invoice.pdf", goes too but is not counted."""
-        is_inside = func.substr(_files.name, 1, len(name) + 1) == f"{name}/"
-        query = select(_files.turn, _files.key, _files.name).where(_files.owner == change.owner, _files.turn.in_(turns))
-        files = change.connection.execute(query.where((_files.name == name) | is_inside)).all()
-        by_turn = defaultdict(list)
-        for file in files:
-            by_turn[file.turn].append(file.key)
-        for turn, keys in by_turn.items():
-            Removal(change, self._session_jobs).of_files(turn, keys)
-        return sum(file.name == name for file in files)
-
 
 def _is_large(turn: NewTurn) -> bool:
     return turn.tokens >= large_turns.LARGE_TOKENS or len(turn.all_passages()) >= 2 * PASSAGES_AT_ONCE
-
-
-def _chosen(owner: int, turn_id: str | Collection[str] | None, session: str | None) -> list[Select[int]]:
-    """Queries that together give the turns' keys."""
-    query = select(_turns.key).where(_turns.owner == owner)
-    if session is not None:
-        query = query.join(schema.sessions).where(_sessions.name == session, _sessions.named)
-    if turn_id is None:
-        return [query]
-    ids = [turn_id] if isinstance(turn_id, str) else list(set(turn_id))
-    return [query.where(_turns.id.in_(some)) for some in batches(ids)]

@@ -10,6 +10,7 @@ from qdrant_client.http.exceptions import UnexpectedResponse
 from proctor.errors import StoreError
 from proctor.maintenance.reindex import reembed
 from proctor.models.embedders import resolve_embedder
+from proctor.storage.forgetting import Forgetting
 from proctor.storage.index.protocol import Layout
 from proctor.storage.index.qdrant import QdrantIndex
 from proctor.storage.scope import Scope
@@ -42,7 +43,7 @@ def test_a_slow_catch_up_undoes_nothing_of_a_later_one(open_host, encoder, monke
     with ThreadPoolExecutor(2) as pool:
         first = pool.submit(slow.engine.store.index.catch_up, store.passages.owner("ana"))
         assert has_read.wait(60)
-        store.turns.forget("ana", turn_id="code")
+        Forgetting(store.database, [], store.passages.owner("ana")).run(turn_id="code")
         quick.flush()
         owner = store.passages.owner("ana")
         second = pool.submit(store.index.catch_up, owner)

@@ -1,6 +1,7 @@
 import pytest
 
 from proctor import File, ProctorError
+from proctor.storage.forgetting import Forgetting
 from tests.disk import blobs, files_holding
 from tests.fakes import ScriptedChat
 from tests.samples import pdf, photo
@@ -74,7 +75,8 @@ def test_a_question_under_way_does_not_put_a_forgotten_user_back_in_the_ledger(o
 )
 def test_a_forget_that_was_cut_short_is_finished_by_the_next_or_by_close(memory, folder, finish):
     memory.add(files=[photo()], user="ana")
-    memory.engine.store.turns.forget("ana")  # its first step only
+    store = memory.engine.store
+    Forgetting(store.database, [], store.passages.owner("ana")).run()  # its first step only
     assert len(blobs(folder)) == 1
     finish(memory)
     assert blobs(folder) == []

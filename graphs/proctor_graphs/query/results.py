@@ -40,6 +40,7 @@ class Results:
             confidence=decision.confidence,
             usage=estimate if request.answering else spent,
             warnings=[*request.question.warnings, *log.warnings],
+            passages=(*(item.passage.key for item in parcel.packed.items), *parcel.recipe["note"]),
         )
         answer = _answer(state, recall, spent) if request.answering else None
         return {"outcome": Outcome(request, recall, answer, state.get("ranked", []), parcel.recipe)}
