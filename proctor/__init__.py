@@ -57,11 +57,11 @@ if TYPE_CHECKING:
     from proctor_integrations.agents.nodes import recall_node as recall_node
     from proctor_integrations.agents.nodes import remember_node as remember_node
     from proctor_integrations.agents.nodes import with_memory as with_memory
-    from proctor_integrations.agents.options import Run as Run
-    from proctor_integrations.agents.options import RunOptions as RunOptions
-    from proctor_integrations.agents.retriever import MemoryRetriever as MemoryRetriever
+    from proctor_integrations.agents.runs import Run as Run
+    from proctor_integrations.agents.runs import RunOptions as RunOptions
+    from proctor_integrations.agents.tools import MemoryRetriever as MemoryRetriever
     from proctor_integrations.agents.tools import memory_tools as memory_tools
-    from proctor_integrations.agents.uploads import store_uploads as store_uploads
+    from proctor_integrations.agents.turns import store_uploads as store_uploads
     from proctor_integrations.canvases.middleware import CanvasMiddleware as CanvasMiddleware
     from proctor_integrations.telemetry import instrument as instrument
 
@@ -93,10 +93,9 @@ _NAMES = {
     "proctor_graphs.profiles": ["Fact"],
     "proctor_integrations.agents.middleware": ["MemoryMiddleware"],
     "proctor_integrations.agents.nodes": ["MemoryState", "recall_graph", "recall_node", "remember_node", "with_memory"],
-    "proctor_integrations.agents.options": ["Run", "RunOptions"],
-    "proctor_integrations.agents.retriever": ["MemoryRetriever"],
-    "proctor_integrations.agents.tools": ["memory_tools"],
-    "proctor_integrations.agents.uploads": ["store_uploads"],
+    "proctor_integrations.agents.runs": ["Run", "RunOptions"],
+    "proctor_integrations.agents.tools": ["MemoryRetriever", "memory_tools"],
+    "proctor_integrations.agents.turns": ["store_uploads"],
     "proctor_integrations.canvases.middleware": ["CanvasMiddleware"],
     "proctor_integrations.telemetry": ["instrument"],
 }

@@ -12,11 +12,10 @@ from mcp.types import ToolAnnotations
 
 from proctor.errors import InputError, ProctorError
 from proctor_graphs.memory import Memory
-from proctor_integrations.agents import actions, looks
-from proctor_integrations.agents.callers import Callers
-from proctor_integrations.agents.options import SharedOptions
-from proctor_integrations.agents.readers import reader_for
+from proctor_integrations.agents import actions
+from proctor_integrations.agents.providers import reader_for
 from proctor_integrations.agents.references import expand
+from proctor_integrations.agents.runs import Callers, SharedOptions
 
 logger = logging.getLogger(__name__)
 
@@ -32,7 +31,7 @@ def build_server(
         return actions.search(memory, caller, query, with_ids=allow_forget)[0]
 
     def look(what: str) -> list[str | Image]:
-        if isinstance(found := looks.look(engine, caller, what), str):
+        if isinstance(found := actions.look(engine, caller, what), str):
             return [found]
         shown = expand(engine, caller.users, found, reader_for(engine, None))
         return [shown.text, *(Image(data=one.data, format=one.mime.removeprefix("image/")) for one in shown.images)]

@@ -32,7 +32,7 @@ class Canvas:
         return max(len(self.lines), self.beside)
 
 
-class Easel:
+class CanvasRenderer:
     """Fills and draws canvases. The same calls give the same pixels."""
 
     def __init__(self, fallback: Callable[[], bytes] | None = None) -> None:

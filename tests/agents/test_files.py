@@ -9,7 +9,7 @@ from langchain_core.messages import HumanMessage
 from langchain_core.tools import tool
 
 from proctor import File, memory_tools
-from proctor_integrations.agents.excerpts import excerpt
+from proctor_integrations.agents.attachments import excerpt
 from proctor_integrations.agents.providers import document_name, rules_for
 from tests.agents.helpers import as_user, calling, say, shows
 from tests.fakes import ScriptedChat

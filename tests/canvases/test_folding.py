@@ -5,13 +5,11 @@ from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
 from proctor import CanvasMiddleware, ProctorError
 from proctor.models.ocr import RapidOcr
-from proctor.visual.canvas import Easel
+from proctor.visual.canvas import CanvasRenderer
 from proctor_integrations.agents.cache import Cache
-from proctor_integrations.canvases.easel import Painter
-from proctor_integrations.canvases.folds import Folding
-from proctor_integrations.canvases.meter import Meter
-from proctor_integrations.canvases.pages import Pager
-from proctor_integrations.canvases.thread import Thread
+from proctor_integrations.canvases.folding import Folding
+from proctor_integrations.canvases.pages import PageEncoder, Paginator
+from proctor_integrations.canvases.thread import Thread, TokenCounter
 from tests.agents.helpers import calling, shows
 from tests.canvases.helpers import assert_valid, canvases_in, chat, prose, sent_by, text_in, tokens_of
 from tests.fakes import ScriptedChat, colour_of, images_in
@@ -69,7 +67,7 @@ def test_old_canvases_shrink_to_the_floor_and_then_are_left_out():
     assert sent[0].text.startswith("[Left out to fit: the first")
 
 
-class CountingEasel(Easel):
+class CountingRenderer(CanvasRenderer):
     drawn = laid_out = 0
 
     def draw(self, *given):
@@ -82,44 +80,48 @@ class CountingEasel(Easel):
 
 
 @pytest.fixture
-def easel(memory):
-    return CountingEasel(memory.engine.pdfs.cjk_font)
+def renderer(memory):
+    return CountingRenderer(memory.engine.pdfs.cjk_font)
 
 
 @pytest.fixture
-def fold(memory, easel):
+def fold(memory, renderer):
     """Folds threads with one set of caches, as one middleware does."""
     readers = memory.engine.parts.file_readers
-    meter, pager, painter = Meter("gpt-4.1", memory.engine.prices, readers), Pager(easel, readers), Painter(easel)
+    counter, paginator, encoder = (
+        TokenCounter("gpt-4.1", memory.engine.prices, readers),
+        Paginator(renderer, readers),
+        PageEncoder(renderer),
+    )
 
     def canvases(messages, room, user="ana"):
-        folding = Folding(Thread(messages, user, meter, Cache(1_000)), room, meter, pager, painter, 0.65, 100)
+        folding = Folding(Thread(messages, user, counter, Cache(1_000)), room, counter, paginator, encoder, 0.65, 100)
         return canvases_in(folding.fold(sees=True, spare=0).messages)
 
     return canvases
 
 
-def test_finished_canvases_keep_their_bytes_and_are_drawn_once(fold, easel):
+def test_finished_canvases_keep_their_bytes_and_are_drawn_once(fold, renderer):
     first = fold([*chat(40), QUESTION], 12_000)
     assert len(first) >= 2
     assert canvases_in(sent_by([CanvasMiddleware(12_000, trigger=1_000)], [*chat(55), QUESTION]))[: len(first)] == first
-    assert fold([*chat(40), HumanMessage("And then?")], 12_000) == first and easel.drawn == len(first)
+    assert fold([*chat(40), HumanMessage("And then?")], 12_000) == first and renderer.drawn == len(first)
 
 
-def test_a_step_lays_out_no_more_in_a_long_thread_than_in_a_short_one(fold, easel):
+def test_a_step_lays_out_no_more_in_a_long_thread_than_in_a_short_one(fold, renderer):
     fold([*chat(150), QUESTION], 2_500)
-    at_first = easel.laid_out
+    at_first = renderer.laid_out
     fold([*chat(151), QUESTION], 2_500)
-    assert easel.laid_out - at_first < at_first / 6
+    assert renderer.laid_out - at_first < at_first / 6
 
 
-def test_an_edited_thread_and_another_user_are_drawn_afresh(fold, easel):
+def test_an_edited_thread_and_another_user_are_drawn_afresh(fold, renderer):
     thread = [*chat(22), QUESTION]
     first, edited = fold(thread, 4_000), [HumanMessage("Quite another start."), *thread[1:]]
     assert fold(edited, 4_000) == canvases_in(sent_by(4_000, edited)) != first
-    before = easel.drawn
+    before = renderer.drawn
     fold(thread, 4_000, user="ben")
-    assert easel.drawn - before == len(first)
+    assert renderer.drawn - before == len(first)
 
 
 @pytest.mark.parametrize(

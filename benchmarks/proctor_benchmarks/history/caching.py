@@ -17,7 +17,7 @@ from proctor.costs.names import DEFAULT_PRICE_AS
 from proctor.costs.prices import PriceList
 from proctor_benchmarks.history.methods import Messages, Methods, extract
 from proctor_benchmarks.history.threads import planted_thread
-from proctor_integrations.agents.boundaries import RECALL, SOURCE
+from proctor_integrations.agents.messages import RECALL, SOURCE
 
 _PREAMBLE = 1_500  # tokens of system prompt and tools, which is past every provider's least cached length
 _TURNS_PER_QUESTION, _REMEMBERED_TURNS = 3, 60

@@ -1,26 +1,62 @@
-"""A file, in a form that the reader takes."""
+"""The files of a request, as the model is shown them: old ones as text, new ones within its provider's limits."""
 
 import base64
-from collections.abc import Hashable
+from collections import Counter
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 
 from cachetools import LRUCache, cached
 
 from proctor import forks
+from proctor.costs.tokens import count_tokens
+from proctor.errors import InputError
 from proctor.ingest.documents import file_text, page_texts
 from proctor.ingest.files import Attachment, File, load_file
 from proctor.ingest.formats import image_mime
 from proctor.ingest.images import open_image
+from proctor.ingest.surrogate import UNREAD_FIDELITY
 from proctor.models.chat import EncodedImage
+from proctor.routing.drafts import quote_memory
+from proctor.storage.pictures import HeldFile
+from proctor.text.bm25 import rarity
 from proctor.text.passages import split_passages
+from proctor.text.terms import words
 from proctor.visual.pixels import sized_for
 from proctor_graphs.engine import Engine
-from proctor_integrations.agents.contents import Block, text_block
-from proctor_integrations.agents.excerpts import GAP, excerpt
-from proctor_integrations.agents.providers import IMAGE_FORMATS, Rules, document_name, rules_for
-from proctor_integrations.agents.readers import Reader
+from proctor_integrations.agents.cache import Cache
+from proctor_integrations.agents.messages import Block, UserFiles, text_block
+from proctor_integrations.agents.providers import IMAGE_FORMATS, Reader, Rules, document_name, rules_for
+
+GAP = "[…]"
 
 _BEST_PAGES = 3
+
+GONE = "[An attachment that is no longer available.]"
+# The passage that first stood in for each image. A caption that joins it later must not change the thread again.
+_descriptions: Cache[tuple[int, str]] = Cache(20_000)
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    text: str
+    is_whole: bool
+    best: list[int]  # the places of the parts, best first
+
+
+def excerpt(parts: Sequence[str], question: str, budget: int) -> Excerpt:
+    """The best parts that fit in `budget` tokens, in their own order. Of two that match as well, the earlier wins."""
+    asked = set(words(question))
+    matches = [asked.intersection(words(part)) for part in parts]
+    counts = Counter(word for match in matches for word in match)
+    scores = [sum(rarity(counts[word], len(parts)) for word in sorted(match)) for match in matches]
+    best, chosen = sorted(range(len(parts)), key=lambda place: -scores[place]), set[int]()
+    for place in best:
+        if (budget := budget - count_tokens(parts[place])) < 0 and chosen:
+            break
+        chosen.add(place)
+    shown = [place for place in range(len(parts)) if place in chosen or place == 0 or place - 1 in chosen]
+    text = "\n".join(parts[place] if place in chosen else GAP for place in shown)
+    return Excerpt(text, len(chosen) == len(parts), best)
 
 
 @dataclass(frozen=True)
@@ -94,3 +130,51 @@ def _image(engine: Engine, file: Attachment, size: tuple[int, int], reader: Read
     while len((picture := sized_for(rule, image, side)).data) > rules.image_bytes:
         side = side * 3 // 4
     return Fitted([picture.block()])
+
+
+class ShownFiles:
+    """`stored` names the files that memory once held, by digest. One that it holds no longer was forgotten."""
+
+    def __init__(self, engine: Engine, user_files: UserFiles, reader: Reader, stored: Collection[str]) -> None:
+        self._engine, self._user_files, self._reader, self._stored = engine, user_files, reader, set(stored)
+        self._rules = rules_for(reader["endpoint"])
+        self._pdfs: dict[str, tuple[int, int]] = {}  # the bytes and pages of each that goes as a PDF
+        self.whole: dict[str, HeldFile | None] = {}
+        self.described: set[int] = set()  # the passages that stand in for pictures
+
+    def stand_in(self, digest: str, *, keep: bool) -> Block | None:
+        """For a file of an earlier turn. It is made of what will not change, so a cached prefix is lost only once."""
+        held, owner = self._user_files.find(digest), self._user_files.owner
+        if held is None or owner is None:
+            return text_block(GONE) if digest in self._stored else None
+        if keep:
+            return None
+        name = " ".join(held.name.split())
+        if not held.mime.startswith("image/"):
+            length = f", {held.pages} page(s)" if held.pages else ""
+            return text_block(f"[Attachment: {name}{length}. It is in memory; the parts that matter are recalled.]")
+        if (found := _descriptions.get((self._engine, held.key, digest))) is None:
+            passages = self._engine.store.passages.of_pictures(owner, [held.first_picture or 0], 1)
+            if not passages or passages[0].fidelity == UNREAD_FIDELITY:
+                return None
+            found = _descriptions.put((self._engine, held.key, digest), (passages[0].key, passages[0].text))
+        self.described.add(found[0])
+        return text_block(f"[Image {name}, replaced by its description:]\n{quote_memory(found[1])}")
+
+    def show(self, file: File, digest: str, question: str) -> Fitted:
+        """Raises InputError if the file cannot be read."""
+        if digest in self._pdfs:
+            return Fitted([text_block(f"[Attachment: {file.name or 'a PDF'}, of which you have another copy.]")])
+        if not isinstance(file.source, bytes):
+            raise InputError(f"{file.name} is not in the message. Pass its bytes.")
+        rules, size = self._rules, len(file.source)
+        as_pdf = self._reader["reads_pdfs"] and len(self._pdfs) < rules.pdfs and size <= rules.pdf_bytes
+        as_pdf = as_pdf and size + sum(used for used, _ in self._pdfs.values()) <= rules.request_bytes
+        shown = fitted(self._engine, file, digest, self._reader, question, as_pdf)
+        if shown.pdf_pages + sum(pages for _, pages in self._pdfs.values()) > rules.pdf_pages:
+            shown = fitted(self._engine, file, digest, self._reader, question, False)
+        if shown.pdf_pages:
+            self._pdfs[digest] = size, shown.pdf_pages
+        if shown.is_whole:
+            self.whole[digest] = self._user_files.find(digest)
+        return shown

@@ -26,10 +26,10 @@ from proctor.errors import ModelError, StoreError
 from proctor_graphs.memory import Memory
 from proctor_graphs.query.options import DEFAULT_BUDGET
 from proctor_integrations.agents.actions import FILE_BUDGET
-from proctor_integrations.agents.boundaries import whole_turn
-from proctor_integrations.agents.callers import Caller
-from proctor_integrations.agents.composition import refitted
-from proctor_integrations.agents.model_requests import (
+from proctor_integrations.agents.messages import whole_turn
+from proctor_integrations.agents.providers import Reader, reader_for
+from proctor_integrations.agents.references import Recalled, recalled_in
+from proctor_integrations.agents.requests import (
     Request,
     Response,
     constant,
@@ -37,11 +37,10 @@ from proctor_integrations.agents.model_requests import (
     stamp_replies,
     surely_shown,
 )
-from proctor_integrations.agents.options import RunOptions
-from proctor_integrations.agents.readers import Reader, reader_for
-from proctor_integrations.agents.references import Recalled, recalled_in
+from proctor_integrations.agents.runs import Caller, RunOptions
 from proctor_integrations.agents.steps import OnError, Steps, noting, question_key, unrecalled
-from proctor_integrations.agents.toolbox import Toolbox
+from proctor_integrations.agents.thread_view import refitted
+from proctor_integrations.agents.tools import Toolbox
 from proctor_integrations.agents.turns import worth_keeping
 
 

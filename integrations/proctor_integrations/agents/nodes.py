@@ -13,15 +13,12 @@ from proctor_graphs.parts import Graph
 from proctor_graphs.query.options import DEFAULT_BUDGET
 from proctor_graphs.query.state import QueryState, RunLog
 from proctor_integrations.agents.actions import FILE_BUDGET
-from proctor_integrations.agents.boundaries import split_turn, whole_turn
-from proctor_integrations.agents.callers import Caller
-from proctor_integrations.agents.dialects import in_dialect
-from proctor_integrations.agents.options import RunOptions
-from proctor_integrations.agents.providers import rules_for
-from proctor_integrations.agents.readers import Reader, reader_for
+from proctor_integrations.agents.messages import split_turn, whole_turn
+from proctor_integrations.agents.providers import Reader, in_dialect, reader_for, rules_for
 from proctor_integrations.agents.references import Recalled, field_of, recalled_in
+from proctor_integrations.agents.requests import with_valid_thinking
+from proctor_integrations.agents.runs import Caller, RunOptions
 from proctor_integrations.agents.steps import OnError, Steps, question_key, unrecalled
-from proctor_integrations.agents.thinking import with_valid_thinking
 
 
 class MemoryState(MessagesState):

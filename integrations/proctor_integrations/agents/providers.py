@@ -1,10 +1,40 @@
-"""What each provider refuses. Everything that shapes a request reads its rules from here."""
+"""What each model takes, and a thread in the form that its provider accepts."""
 
+import logging
 import re
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from functools import lru_cache
+from typing import TypedDict
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+
+from proctor.errors import InputError
+from proctor.models.chat import accepts_images, client_and_model, model_name
+from proctor_graphs.engine import Engine
+from proctor_integrations.agents.messages import (
+    RECALL,
+    SOURCE,
+    Block,
+    blocks_of,
+    inline_bytes,
+    is_document,
+    is_picture,
+    is_text,
+    rewritten,
+    text_block,
+    with_blocks,
+)
 
 MB = 1_000_000
+
+_UNKNOWN_WINDOW, _MOST_FILE_TOKENS = 16_000, 50_000
+
+logger = logging.getLogger(__name__)
+
+_ATTACHED = "[The result's attachments follow.]"
+_BRIDGE = "One moment."  # the assistant's place between a tool's result and what is shown in the user's role
 
 
 @dataclass(frozen=True)
@@ -60,3 +90,112 @@ def rules_for(endpoint: str) -> Rules:
 def document_name(name: str, digest: str) -> str:
     """For Bedrock: letters, digits, single spaces, hyphens and brackets, and no two alike in one request."""
     return " ".join([*re.findall(r"[A-Za-z0-9()\[\]-]+", name[:150]), digest[:6]])
+
+
+class Reader(TypedDict):
+    name: str  # the model that memory is sized and priced for
+    asked: str  # the model itself, as the ledger names it
+    endpoint: str  # the key to its provider's rules
+    sees: bool
+    reads_pdfs: bool
+    file_tokens: int  # the most text that one upload may add to a request
+
+
+def reader_for(engine: Engine, model: BaseChatModel | None) -> Reader:
+    if isinstance(model, str):
+        raise InputError(f"model must be the chat model itself, not its name. Pass init_chat_model({model!r}).")
+    asked = engine.settings.price_as if model is None else model_name(model)
+    sees = model is None or accepts_images(model)
+    window = (getattr(model, "profile", None) or {}).get("max_input_tokens") or _UNKNOWN_WINDOW
+    return Reader(
+        name=engine.billing.sized_as(asked),
+        asked=asked,
+        endpoint=asked if model is None else endpoint_of(model),
+        sees=sees,
+        reads_pdfs=sees and _may(model, "pdf_inputs"),
+        file_tokens=min(window // 2, _MOST_FILE_TOKENS),
+    )
+
+
+def endpoint_of(model: BaseChatModel) -> str:
+    return ":".join(client_and_model(model))
+
+
+def calls_tools(model: BaseChatModel) -> bool:
+    return _may(model, "tool_calling") and getattr(type(model), "bind_tools", None) is not BaseChatModel.bind_tools
+
+
+def _may(model: BaseChatModel | None, ability: str) -> bool:
+    return (getattr(model, "profile", None) or {}).get(ability) is not False
+
+
+def in_dialect(messages: Sequence[BaseMessage], rules: Rules) -> list[BaseMessage]:
+    shaped = _within_limits(list(messages) if rules.files_in_results else _with_files_after_results(messages), rules)
+    return shaped if rules.any_order else _alternating(shaped)
+
+
+def _with_files_after_results(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    moved: list[BaseMessage] = []
+    waiting: list[BaseMessage] = []
+    for message in messages:
+        if message.type != "tool":  # nothing may come between the results of parallel calls
+            moved += [*waiting, message]
+            waiting = []
+        elif files := [block for block in blocks_of(message) if is_picture(block) or is_document(block)]:
+            rest = [block for block in blocks_of(message) if block not in files]
+            moved.append(with_blocks(message, [*rest, text_block(_ATTACHED)]))
+            heading = text_block(f"[From the tool {message.name or 'above'}:]")
+            waiting.append(HumanMessage([heading, *files], additional_kwargs={SOURCE: "proctor_results"}))
+        else:
+            moved.append(message)
+    return moved + waiting
+
+
+def _within_limits(messages: list[BaseMessage], rules: Rules) -> list[BaseMessage]:
+    """The latest images stay. Documents were fitted as they were shown, and come first."""
+    blocks = [block for message in messages if message.type != "ai" for block in blocks_of(message)]
+    room, images, left_out = rules.request_bytes - sum(map(inline_bytes, filter(is_document, blocks))), 0, 0
+
+    def admit(block: Block) -> list[Block] | None:
+        nonlocal room, images, left_out
+        if not is_picture(block):
+            return None
+        if images < rules.images and (size := inline_bytes(block)) <= room:
+            room, images = room - size, images + 1
+            return None
+        left_out += 1
+        return [text_block("[An image is left out here, since you can be sent no more at once.]")]
+
+    kept = [message if message.type == "ai" else rewritten(message, admit) for message in reversed(messages)]
+    if left_out:
+        logger.warning("%d image(s) were left out of a request, which its provider would have refused.", left_out)
+    return kept[::-1]
+
+
+def _alternating(messages: list[BaseMessage]) -> list[BaseMessage]:
+    joined: list[BaseMessage] = []
+    for message in messages:
+        before = joined[-1] if joined else None
+        if before and before.type == message.type == "human":
+            blocks = [block for one in (before, message) for block in blocks_of(one) if block]
+            joined[-1] = with_blocks(message, blocks, joiner="\n\n")
+        elif before and before.type == "tool" and message.type == "human":
+            joined += [AIMessage(_BRIDGE), message]
+        else:
+            joined.append(message)
+    return joined
+
+
+def with_cache_mark(messages: list[BaseMessage]) -> list[BaseMessage]:
+    """Where only a marked start is cached, mark the thread up to the recall, which the next turn will not have.
+
+    It is done only once the thread's replies show that caching is on, and for as long as they were cached.
+    """
+    place = next((at for at, one in enumerate(messages) if one.additional_kwargs.get(SOURCE) == RECALL), 0)
+    reports = [one.usage_metadata for one in messages[:place] if isinstance(one, AIMessage) and one.usage_metadata]
+    cached = {kind for report in reports for kind, tokens in report.get("input_token_details", {}).items() if tokens}
+    if not cached or not (blocks := blocks_of(messages[place - 1])) or not (is_text(blocks[-1]) and blocks[-1]):
+        return messages
+    mark = {"type": "ephemeral"} | ({"ttl": "1h"} if "ephemeral_1h_input_tokens" in cached else {})
+    last = (text_block(blocks[-1]) if isinstance(blocks[-1], str) else blocks[-1]) | {"cache_control": mark}
+    return [*messages[: place - 1], with_blocks(messages[place - 1], [*blocks[:-1], last]), *messages[place:]]

@@ -16,10 +16,9 @@ from proctor.retrieval.recipes import Recipe
 from proctor.routing.drafts import quote_memory
 from proctor_graphs.engine import Engine
 from proctor_graphs.query.state import Outcome
-from proctor_integrations.agents.boundaries import RECALL, SOURCE
 from proctor_integrations.agents.cache import Cache
-from proctor_integrations.agents.contents import text_block
-from proctor_integrations.agents.readers import Reader
+from proctor_integrations.agents.messages import RECALL, SOURCE, text_block
+from proctor_integrations.agents.providers import Reader
 
 ARTIFACT = "proctor"  # the key in the artifact of each result that one of Proctor's tools gave
 _PREAMBLE = (

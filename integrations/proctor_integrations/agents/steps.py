@@ -17,13 +17,11 @@ from proctor_graphs.memory import Memory
 from proctor_graphs.query.options import DEFAULT_BUDGET
 from proctor_graphs.query.state import Outcome, QueryRequest
 from proctor_integrations.agents.actions import FILE_BUDGET
-from proctor_integrations.agents.boundaries import split_turn, turn_starts, whole_turn
-from proctor_integrations.agents.callers import Caller, Callers
-from proctor_integrations.agents.composition import Composition, compose
-from proctor_integrations.agents.options import RunOptions
-from proctor_integrations.agents.questions import request_for
-from proctor_integrations.agents.readers import Reader, reader_for
+from proctor_integrations.agents.messages import split_turn, turn_starts, whole_turn
+from proctor_integrations.agents.providers import Reader, reader_for
 from proctor_integrations.agents.references import Recalled, field_of, given_in, recalled_in, refer, references_in
+from proctor_integrations.agents.runs import Caller, Callers, RunOptions
+from proctor_integrations.agents.thread_view import Composition, compose, request_for
 from proctor_integrations.agents.turns import remember_turn, warn
 
 logger = logging.getLogger(__name__)

@@ -1,42 +1,66 @@
-"""A thread as the model is shown it. The messages that it is made from are not changed."""
+"""A thread as the model is shown it, with what memory gives, and as a question to memory. The thread is not changed."""
 
 import re
 from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from functools import partial
 
-from langchain_core.messages import BaseMessage
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import BaseMessage, HumanMessage
 
 from proctor.errors import InputError
 from proctor.ingest.blocks import read_block
-from proctor.ingest.files import File
+from proctor.ingest.files import File, load_file
 from proctor.storage.records import ENTRY, Passage, content_digest
 from proctor_graphs.engine import Engine
-from proctor_graphs.query.state import InView
-from proctor_integrations.agents.boundaries import split_turn, turn_starts
+from proctor_graphs.query.options import QueryOptions
+from proctor_graphs.query.state import InView, QueryRequest
+from proctor_integrations.agents.actions import NOTHING_FOUND
+from proctor_integrations.agents.attachments import GONE, ShownFiles, is_image
 from proctor_integrations.agents.cache import Cache
-from proctor_integrations.agents.callers import Caller
-from proctor_integrations.agents.contents import (
+from proctor_integrations.agents.messages import (
     Block,
+    UserFiles,
+    blocks_of,
     inline_bytes,
     is_document,
+    is_from_user,
     is_picture,
     is_text,
+    read_message,
     rewritten,
+    split_turn,
     text_block,
     text_of,
+    turn_starts,
     unreadable_block,
     upload_in,
 )
-from proctor_integrations.agents.holdings import Holdings
-from proctor_integrations.agents.providers import rules_for
-from proctor_integrations.agents.readers import Reader
-from proctor_integrations.agents.shown_files import GONE, ShownFiles
+from proctor_integrations.agents.providers import Reader, reader_for, rules_for
+from proctor_integrations.agents.references import Expansion, Recalled, Reference, expand, given_in
+from proctor_integrations.agents.runs import Caller
 
 _PASSAGE = re.compile(r"[^:]*: (?P<said>.*?)(?: \([^()]* = [^()]*\))?", re.DOTALL)  # speaker, words, date notes
 _DISTINCTIVE = 40  # characters; a shorter passage could be part of any message by chance
 _PROVIDER_OPTIONS = ("cache_control", "citations", "context", "title")
 # Which file an old block holds, so that a long thread's photos are not decoded and hashed again at every step.
 _digests: Cache[str] = Cache(50_000)
+
+_EXPIRED = "[Left out: this was from memory, for an earlier message. Ask again if you need it.]"
+
+_LEAD_UP = 6
+_ASKS_IF_KNOWN = re.compile(
+    r"\b(?:(?:seen?|show(?:n|ed)?|sen[dt]|shared?|upload(?:ed)?)\b.{0,40}\b(?:before|already|earlier|previously)"
+    r"|(?:already|ever|when did I) (?:\w+ )?(?:seen?|show(?:n|ed)?|sen[dt]|shared?|upload(?:ed)?)"
+    r"|the same|same as|similar to|recogni[sz]e|familiar|remember (?:this|it|these))\b",
+    re.IGNORECASE,
+)
+_POINTS_BACK = re.compile(
+    r"\b(?:before|earlier|previous\w*|last|yesterday|ago|other|old(?:er)?|first|than|compar\w+|differ\w*|chang\w+"
+    r"|sent|showed|shared)\b",
+    re.IGNORECASE,
+)
 
 
 class ThreadView:
@@ -45,14 +69,14 @@ class ThreadView:
     def __init__(
         self,
         engine: Engine,
-        holdings: Holdings,
+        user_files: UserFiles,
         reader: Reader,
         messages: Sequence[BaseMessage],
         keep: Collection[str] = (),
         stored: Collection[str] = (),
     ) -> None:
-        self._engine, self._holdings, self._reader = engine, holdings, reader
-        self._files = ShownFiles(engine, holdings, reader, stored)
+        self._engine, self._user_files, self._reader = engine, user_files, reader
+        self._files = ShownFiles(engine, user_files, reader, stored)
         self.warnings: list[str] = []  # about the latest turn
         earlier, turn = split_turn(messages)
         self.turn = [self._shown(message, is_old=False) for message in turn]
@@ -60,7 +84,7 @@ class ThreadView:
         self.earlier = [self._shown(message, is_old=True) for message in earlier]
 
     def in_view(self, caller: Caller) -> InView:
-        messages, owner, described = [*self.earlier, *self.turn], self._holdings.owner, self._files.described
+        messages, owner, described = [*self.earlier, *self.turn], self._user_files.owner, self._files.described
         turns = {caller.turn_id(messages[start]) for start in turn_starts(messages)}
         files = {held.key for held in self._files.whole.values() if held}
         session = self._engine.store.passages.session(owner, caller.thread) if owner and caller.thread else None
@@ -83,12 +107,12 @@ class ThreadView:
         if upload := upload_in(block):
             if stand_in := self._stand_in(upload[0], is_old):
                 return [stand_in]
-            file = self._holdings.load(upload[0])
+            file = self._user_files.load(upload[0])
             return self._file(file, message, is_old) if file else [text_block(GONE)]
         # A data URI in a tool's text may be code that the agent is working on.
         if is_text(block) and (message.type != "human" or "data:" not in text_of(block)):
             return None
-        key = (self._holdings.owner, message.id, _outline(block)) if message.id and not is_text(block) else None
+        key = (self._user_files.owner, message.id, _outline(block)) if message.id and not is_text(block) else None
         if (digest := _digests.get(key)) and (stand_in := self._stand_in(digest, is_old)):
             return [stand_in]
         try:
@@ -153,3 +177,115 @@ def _outline(value: object) -> Hashable:
 def _is_among(passage: Passage, spoken: set[str]) -> bool:
     said = match["said"] if (match := _PASSAGE.fullmatch(passage.text)) else passage.text
     return said in spoken or (len(said) >= _DISTINCTIVE and any(said in text for text in spoken))
+
+
+@dataclass(frozen=True)
+class Composition:
+    messages: list[BaseMessage]
+    warnings: list[str]
+    is_steady: bool  # nothing that memory gave for this turn has changed since
+
+
+def compose(
+    engine: Engine, caller: Caller | None, messages: Sequence[BaseMessage], recalled: Recalled, reader: Reader
+) -> Composition:
+    """Each call of a turn repeats the one before and adds to it, unless something was forgotten in between."""
+    user_files, changes = UserFiles(engine, caller.user if caller else None), list[bool]()
+    view = ThreadView(engine, user_files, reader, messages, recalled["whole_files"], recalled["stored"])
+
+    def expanded(reference: Reference | None) -> Expansion:
+        if not reference:
+            return Expansion("")
+        found = expand(engine, caller.users, reference, reader) if caller else Expansion("", is_steady=False)
+        changes.append(not found.is_steady)
+        return found
+
+    def still_held(result: BaseMessage) -> BaseMessage:
+        """A tool's result is in the checkpoints as text, and may quote what has been forgotten since."""
+        if not (found := expanded(given_in(result, "passages"))).is_steady:
+            return _saying(result, found.text or NOTHING_FOUND)
+        digest, users = given_in(result, "file"), caller.users if caller else ()
+        if digest and not any(UserFiles(engine, user).find(digest) for user in users):
+            changes.append(True)
+            return _saying(result, GONE)
+        return result
+
+    composed = [
+        _saying(message, _EXPIRED) if given_in(message, "passages") or given_in(message, "file") else message
+        for message in view.earlier
+    ]
+    composed += expanded(recalled["found"]).as_messages()
+    pictures: list[BaseMessage] = []
+    for message in view.turn:
+        if message.type != "tool":  # nothing may come between the results of parallel calls
+            composed += pictures
+            pictures = []
+        composed.append(still_held(message))
+        pictures += expanded(given_in(message, "pictures")).as_messages()
+    return Composition(composed + pictures, view.warnings, not any(changes))
+
+
+def refitted(engine: Engine, composed: Sequence[BaseMessage], model: BaseChatModel) -> list[BaseMessage]:
+    """The same messages for another model, which may take fewer kinds of file. It does not read the store."""
+    view = ThreadView(engine, UserFiles(engine, None), reader_for(engine, model), composed)
+    return [*view.earlier, *view.turn]
+
+
+def _saying(message: BaseMessage, text: str) -> BaseMessage:
+    return message.model_copy(update={"content": text})
+
+
+def request_for(
+    engine: Engine,
+    caller: Caller,
+    messages: Sequence[BaseMessage],
+    shown: Sequence[BaseMessage],
+    blank: Recalled,
+    budget: int,
+    file_budget: int,
+) -> QueryRequest:
+    user_files, (earlier, turn) = UserFiles(engine, caller.user), split_turn(messages)
+    asking = [message for message in turn if is_from_user(message)]
+    contents = [read_message(engine, message, user_files) for message in asking]
+    text = "\n".join(content.text for content in contents if content.text)
+    files = [file for content in contents for file in content.files]
+    images = [file for file in files if is_image(file)]
+
+    options = QueryOptions(budget=budget)
+    compared = _readable(engine, images) if not text or _ASKS_IF_KNOWN.search(text) else []
+    is_about_its_files = bool(files) and not _POINTS_BACK.search(text)
+    if compared:
+        options["until"] = _before_uploads(asking)
+    elif is_about_its_files:  # "what colour is this?" needs no remembered picture
+        options["policy"] = replace(engine.settings.policy, threshold=0.0, target_escalation_rate=None)
+    if not text and not compared:
+        text = " ".join(file.name for file in files if file.name) or "attachment"
+
+    spoken = [message for message in earlier if (is_from_user(message) or message.type == "ai") and message.text]
+    lead_up = [
+        (message.type, read_message(engine, HumanMessage(message.text), user_files).text)
+        for message in spoken[-_LEAD_UP:]
+        if not is_about_its_files
+    ]
+    request, reader = (
+        caller.request(engine, [*lead_up, HumanMessage([text_block(text), *compared])], options),
+        blank["reader"],
+    )
+    in_view = ThreadView(engine, user_files, reader, shown, stored=blank["stored"]).in_view(caller)
+    return replace(request, in_view=in_view, reader=reader["name"], reader_sees=reader["sees"], file_budget=file_budget)
+
+
+def _readable(engine: Engine, images: list[File]) -> list[Block]:
+    blocks = []
+    for image in images:
+        try:
+            blocks.append({"type": "image", "data": load_file(image, engine.settings.limits).data})
+        except InputError:
+            continue  # the thread's view warns of it
+    return blocks
+
+
+def _before_uploads(asking: list[BaseMessage]) -> datetime | None:
+    """An upload is in memory before its turn begins, and must not be taken for an earlier sighting of itself."""
+    uploads = [upload for message in asking for block in blocks_of(message) if (upload := upload_in(block))]
+    return min((datetime.fromisoformat(at) - timedelta(milliseconds=1) for _, at in uploads), default=None)

@@ -1,19 +1,27 @@
-"""Memory as LangChain tools. The user comes from the run; no tool has an argument for it."""
+"""Memory as LangChain tools and as a retriever. The user comes from the run; no tool has an argument for it."""
 
-from collections.abc import Callable
+import asyncio
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Unpack
 
+from langchain.agents.middleware.types import ToolCallRequest
 from langchain.tools import ToolRuntime
+from langchain_core.callbacks import AsyncCallbackManagerForRetrieverRun, CallbackManagerForRetrieverRun
+from langchain_core.documents import Document
+from langchain_core.retrievers import BaseRetriever
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 
 from proctor.errors import InputError
+from proctor.retrieval.rerank import Ranked
 from proctor_graphs.memory import Memory
-from proctor_integrations.agents import actions, looks
-from proctor_integrations.agents.callers import Caller
-from proctor_integrations.agents.contents import text_block
-from proctor_integrations.agents.options import RunOptions
-from proctor_integrations.agents.readers import reader_for
-from proctor_integrations.agents.references import ARTIFACT, expand, field_of, recalled_in
+from proctor_integrations.agents import actions
+from proctor_integrations.agents.messages import text_block
+from proctor_integrations.agents.providers import Reader, calls_tools, reader_for
+from proctor_integrations.agents.references import ARTIFACT, Recalled, expand, field_of, recalled_in
+from proctor_integrations.agents.requests import Request
+from proctor_integrations.agents.runs import Caller, RunOptions
 from proctor_integrations.agents.steps import OnError, Steps
 
 Result = tuple[Any, dict[str, Any]]  # the content, and the artifact
@@ -21,6 +29,8 @@ Runtime = ToolRuntime[Any, Any]
 
 _OUTSIDE_A_GRAPH: Any = None
 _NO_PIXELS = "Pictures cannot be shown in this conversation. This is all that is known of it in words:"
+
+logger = logging.getLogger(__name__)
 
 
 def memory_tools(
@@ -68,7 +78,7 @@ def look_tool(steps: Steps, inline_images: bool = False) -> BaseTool:
         engine, turn = steps.engine, _turn(steps, runtime)
 
         def show(caller: Caller) -> Result:
-            if isinstance(found := looks.look(engine, caller, what, turn), str):
+            if isinstance(found := actions.look(engine, caller, what, turn), str):
                 return found, {}
             if turn:
                 return "It is shown after this result, until the user's next message.", {"pictures": found}
@@ -100,11 +110,11 @@ def role_of(tool: object) -> str | None:
     return role
 
 
-def _turn(steps: Steps, runtime: Runtime | None) -> looks.TurnSoFar | None:
+def _turn(steps: Steps, runtime: Runtime | None) -> actions.TurnSoFar | None:
     """Whatever put a recall in the state also expands references, and reports the model's usage."""
     if runtime is None or not (recalled := recalled_in(runtime.state)) or recalled["store"] != steps.store:
         return None
-    return looks.turn_so_far(recalled, field_of(runtime.state, "messages"), runtime.tool_call_id)
+    return actions.turn_so_far(recalled, field_of(runtime.state, "messages"), runtime.tool_call_id)
 
 
 def _run(steps: Steps, action: Callable[[Caller], Result]) -> Result:
@@ -128,3 +138,72 @@ def _tool(function: Callable[..., Result]) -> BaseTool:
         handle_tool_error=True,
         metadata={ARTIFACT: function.__name__},
     )
+
+
+class Toolbox:
+    """`create_agent` lets a developer's tool replace one of these by its name. This one then goes by another."""
+
+    def __init__(self, steps: Steps) -> None:
+        self._policy = steps.engine.settings.policy
+        self.tools = [look_tool(steps), read_tool(steps)]
+        self._renamed = {tool.name: tool.model_copy(update={"name": f"{tool.name}_in_memory"}) for tool in self.tools}
+        self._announced: set[str] = set()
+
+    def offered(self, request: Request, caller: Caller | None, recalled: Recalled, reader: Reader) -> list[Any]:
+        """A tool that cannot serve is left out, since its definition is paid for in every call."""
+        may_look = reader["sees"] and self._policy.mode != "never" and self._policy.max_images > 0
+        writes = bool(caller and caller.writes)
+        serves = {"look": may_look, "read_attachment": recalled["has_documents"], "remember": writes, "forget": writes}
+        is_on = caller is not None and calls_tools(request.model)
+        tools = [*request.tools, *filter(None, map(self._displaced_by, request.tools))]
+        return [tool for tool in tools if not (role := role_of(tool)) or (is_on and serves.get(role, True))]
+
+    def routed(self, request: ToolCallRequest) -> ToolCallRequest:
+        """The agent does not know a renamed tool, and has to be handed it."""
+        tool = next((tool for tool in self._renamed.values() if tool.name == request.tool_call["name"]), None)
+        return request.override(tool=tool) if tool and request.tool is None else request
+
+    def _displaced_by(self, tool: object) -> BaseTool | None:
+        if not isinstance(tool, BaseTool) or role_of(tool) or not (renamed := self._renamed.get(tool.name)):
+            return None
+        if tool.name not in self._announced:
+            self._announced.add(tool.name)
+            logger.warning("The agent has a tool named %s, so memory's is offered as %s.", tool.name, renamed.name)
+        return renamed
+
+
+class MemoryRetriever(BaseRetriever):
+    """The `k` best passages, or as many as the search found. Pictures and pages come as their text."""
+
+    memory: Memory
+    user: str
+    k: int = 4
+    shared: Sequence[str] = ()
+    where: Mapping[str, Any] | None = None
+
+    def _get_relevant_documents(
+        self, query: str, *, run_manager: CallbackManagerForRetrieverRun, k: int | None = None
+    ) -> list[Document]:
+        engine, wanted = self.memory.engine, self.k if k is None else k
+        if not isinstance(wanted, int) or wanted < 1:
+            raise InputError(f"k must be a positive whole number, such as 4; got {wanted!r}.")
+        policy = replace(engine.settings.policy, mode="never")
+        request = engine.request(query, self.user, {"policy": policy, "shared": self.shared, "where": self.where})
+        # Proctor cannot know which model reads the documents, or whether that call is already in the ledger.
+        best = engine.run(replace(request, books_reading=False)).ranked[:wanted]
+        owners = {
+            owner.key: name for name in (self.user, *request.shared) if (owner := engine.store.passages.owner(name))
+        }
+        return [_document(item, owners.get(item.passage.owner)) for item in best]
+
+    async def _aget_relevant_documents(
+        self, query: str, *, run_manager: AsyncCallbackManagerForRetrieverRun, k: int | None = None
+    ) -> list[Document]:
+        return await asyncio.to_thread(self._get_relevant_documents, query, run_manager=run_manager.get_sync(), k=k)
+
+
+def _document(item: Ranked, user: str | None) -> Document:
+    passage = item.passage
+    source = {"turn": passage.turn_id, "kind": passage.kind, "name": passage.name, "page": passage.page}
+    metadata = source | {"user": user, "at": passage.at.isoformat(), "score": round(item.score, 4)}
+    return Document(passage.text, id=str(passage.key), metadata=metadata)

@@ -1,23 +1,35 @@
 """Storing a turn: what was said and shown, and nothing that came from memory."""
 
 import logging
+import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from datetime import datetime
+from typing import Any, Unpack
 
 from langchain_core.messages import BaseMessage
 
 from proctor.errors import InputError
+from proctor.ingest.blocks import read_block
 from proctor.ingest.files import File, load_file
 from proctor.ingest.messages import to_messages
 from proctor.storage.records import content_digest
 from proctor_graphs.engine import Engine
 from proctor_graphs.memory import Memory
-from proctor_integrations.agents.boundaries import is_from_user
-from proctor_integrations.agents.callers import Caller
-from proctor_integrations.agents.contents import blocks_of, is_text, read_message, with_blocks
-from proctor_integrations.agents.holdings import Holdings
+from proctor_integrations.agents.messages import (
+    Block,
+    UserFiles,
+    blocks_of,
+    is_from_user,
+    is_text,
+    read_message,
+    rewritten,
+    text_block,
+    upload_block,
+    with_blocks,
+)
 from proctor_integrations.agents.references import artifact_of, given_in
+from proctor_integrations.agents.runs import Caller, Callers, SharedOptions
 
 logger = logging.getLogger(__name__)
 
@@ -62,11 +74,11 @@ def store(memory: Memory, caller: Caller, turn_id: str, messages: Sequence[BaseM
                 memory.forget(user=caller.user, id=turn_id)
             return None
         messages = to_messages(list(allowed))
-    holdings, warnings = Holdings(engine, caller.user), list[str]()
+    user_files, warnings = UserFiles(engine, caller.user), list[str]()
     said: list[BaseMessage] = []
     files: dict[object, File] = {}
     for message in messages:
-        content = read_message(engine, message, holdings, fetch=engine.settings.fetch and message.type != "tool")
+        content = read_message(engine, message, user_files, fetch=engine.settings.fetch and message.type != "tool")
         said += [message.model_copy(update={"content": content.text})] if content.text else []
         files |= {file.source: file for file in content.files if file.source not in files}
         warnings += content.warnings
@@ -78,7 +90,7 @@ def store(memory: Memory, caller: Caller, turn_id: str, messages: Sequence[BaseM
                 memory.add(said, files, **place, metadata=caller.metadata, timezone=caller.timezone).warnings
             )
         digests = [content_digest(file.source) for file in files if isinstance(file.source, bytes)]
-        return Stored(list(filter(Holdings(engine, caller.user).find, digests)), warnings)
+        return Stored(list(filter(UserFiles(engine, caller.user).find, digests)), warnings)
 
     try:
         return add(list(files.values()))
@@ -98,3 +110,43 @@ def _is_readable(engine: Engine, file: File, warnings: list[str]) -> bool:
 def warn(warnings: Sequence[str]) -> None:
     for warning in warnings:
         logger.warning("%s", warning)
+
+
+def store_uploads(
+    memory: Memory, message: Any, *, user: str, thread: object = None, **options: Unpack[SharedOptions]
+) -> BaseMessage:
+    """Put a user message in memory, and return it with references in place of its attachments.
+
+    Send the result to the agent, as `user` in `thread`: the model sees the files, and no checkpoint holds them.
+    A file that was not stored stays in the message.
+    """
+    engine, caller, messages = memory.engine, Callers(options).named(user, thread), to_messages(message)
+    if len(messages) != 1 or not is_from_user(messages[0]):
+        raise InputError('store_uploads takes one user message, such as {"role": "user", "content": [...]}.')
+    original = messages[0].model_copy(update={"id": messages[0].id or str(uuid.uuid4())})
+    stored_at = datetime.now().astimezone().isoformat()
+    if caller is None or not read_message(engine, original, UserFiles(engine, None)).files:
+        return rewritten(original, lambda _: None)
+    # Its words wait for the finished turn, which takes this one's place. A hook has to see them.
+    files_only = rewritten(original, lambda block: [text_block("")] if _is_plain(block) else None)
+    stored = store(memory, caller, caller.turn_id(original), [original if caller.before_store else files_only])
+    warn(stored.warnings if stored else [])
+    user_files = UserFiles(engine, caller.user)
+
+    def reference(file: File) -> Block | None:
+        held = user_files.find(content_digest(file.source)) if stored and isinstance(file.source, bytes) else None
+        return upload_block(held, stored_at) if held else None
+
+    def swap(block: Block) -> list[Block] | None:
+        try:
+            content = read_block(block, engine.settings.limits)
+        except InputError:
+            return None  # the run tells the model and the app
+        references = list(map(reference, content.files))
+        return [text_block(content.text)] * bool(content.text) + references if references and all(references) else None
+
+    return rewritten(original, swap)
+
+
+def _is_plain(block: Block) -> bool:
+    return is_text(block) and ";base64," not in str(block)

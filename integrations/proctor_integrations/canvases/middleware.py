@@ -6,6 +6,7 @@ import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import pairwise
 from typing import Annotated, Any, NotRequired, Unpack
 
 from langchain.agents.middleware.types import AgentMiddleware, AgentState, PrivateStateAttr
@@ -14,16 +15,18 @@ from langchain_core.messages import AIMessage, BaseMessage
 from proctor.costs.prices import PriceList
 from proctor.costs.usage import Call
 from proctor.errors import InputError
+from proctor.ingest.exchanges import short_hash
 from proctor.ingest.pdf import PdfReader
 from proctor.ingest.readers.registry import FileReaders
 from proctor.models.chat import accepts_images, model_name
-from proctor.visual.canvas import Easel
+from proctor.visual.canvas import CanvasRenderer
 from proctor_graphs import arguments
 from proctor_graphs.memory import Memory
-from proctor_integrations.agents.boundaries import turn_starts
 from proctor_integrations.agents.cache import Cache
-from proctor_integrations.agents.callers import Callers, cache_owner
-from proctor_integrations.agents.model_requests import (
+from proctor_integrations.agents.messages import SOURCE, is_system, turn_starts
+from proctor_integrations.agents.providers import endpoint_of, rules_for
+from proctor_integrations.agents.references import artifact_of
+from proctor_integrations.agents.requests import (
     CALLER,
     REMEMBERS,
     Request,
@@ -32,15 +35,12 @@ from proctor_integrations.agents.model_requests import (
     constant,
     stamp_replies,
 )
-from proctor_integrations.agents.options import RunOptions
-from proctor_integrations.agents.providers import rules_for
-from proctor_integrations.agents.readers import endpoint_of
-from proctor_integrations.canvases.archive import Archive
-from proctor_integrations.canvases.easel import Painter
-from proctor_integrations.canvases.folds import Folded, Folding
-from proctor_integrations.canvases.meter import Meter
-from proctor_integrations.canvases.pages import Pager
-from proctor_integrations.canvases.thread import Thread
+from proctor_integrations.agents.runs import Caller, Callers, RunOptions, cache_owner
+from proctor_integrations.agents.steps import checked_engine
+from proctor_integrations.agents.turns import remember_turn, store, warn
+from proctor_integrations.canvases.folding import Folded, Folding
+from proctor_integrations.canvases.pages import PageEncoder, Paginator
+from proctor_integrations.canvases.thread import Thread, TokenCounter
 
 logger = logging.getLogger(__name__)
 
@@ -83,8 +83,11 @@ class CanvasMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         self._callers, engine = Callers(options), self._archive.engine if self._archive else None
         pdfs = engine.pdfs if engine else _shared_pdfs()
         self._prices = engine.prices if engine and not image_rules else PriceList(image_rules=image_rules)
-        self._readers, easel = engine.parts.file_readers if engine else FileReaders(pdfs), Easel(pdfs.cjk_font)
-        self._pager, self._painter = Pager(easel, self._readers), Painter(easel)
+        self._readers, renderer = (
+            engine.parts.file_readers if engine else FileReaders(pdfs),
+            CanvasRenderer(pdfs.cjk_font),
+        )
+        self._paginator, self._encoder = Paginator(renderer, self._readers), PageEncoder(renderer)
         self._costs: Cache[int] = Cache(200_000)
         self._anchors: Cache[int] = Cache(10_000)  # for each turn, how many messages its request was last folded at
         self._warned: set[str] = set()
@@ -104,15 +107,15 @@ class CanvasMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
 
     def _fit(self, request: Request) -> Request:
         """A turn's later steps are added to its last folding for as long as they fit, so what was sent stays put."""
-        meter, messages, owner = self._meter(request), request.messages, cache_owner()
-        room, whole = self._max_tokens - meter.preamble(request), Thread(messages, owner, meter, self._costs)
+        counter, messages, owner = self._counter(request), request.messages, cache_owner()
+        room, whole = self._max_tokens - counter.preamble(request), Thread(messages, owner, counter, self._costs)
         opening = max(turn_starts(messages), default=0)
         replies = [place for place in range(opening, len(messages)) if messages[place].type == "ai"]
         turn = whole.prefixes[max(whole.question.stop - 1, 0)] if messages else b""
         last = self._anchors.get(turn)
         for anchor in dict.fromkeys([last if last in replies else min(replies, default=len(messages)), len(messages)]):
-            thread = whole if anchor == len(messages) else Thread(messages[:anchor], owner, meter, self._costs)
-            folded = self._folded(request, thread, room, meter)
+            thread = whole if anchor == len(messages) else Thread(messages[:anchor], owner, counter, self._costs)
+            folded = self._folded(request, thread, room, counter)
             if folded.tokens + whole.tokens(len(thread.messages)) <= room:
                 break
         self._anchors.put(turn, anchor)
@@ -120,12 +123,12 @@ class CanvasMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         sent: Any = [*folded.messages, *messages[anchor:]]
         return request.override(messages=sent)
 
-    def _folded(self, request: Request, thread: Thread, room: int, meter: Meter) -> Folded:
-        tokens = thread.pinned_tokens + thread.tokens() + sum(map(meter.message, thread.recalled))
+    def _folded(self, request: Request, thread: Thread, room: int, counter: TokenCounter) -> Folded:
+        tokens = thread.pinned_tokens + thread.tokens() + sum(map(counter.message, thread.recalled))
         if self._max_tokens - room + tokens <= self._trigger:
             return Folded(thread.as_given, tokens)
         images = rules_for(endpoint_of(request.model)).images
-        folding = Folding(thread, room, meter, self._pager, self._painter, self._min_scale, images)
+        folding = Folding(thread, room, counter, self._paginator, self._encoder, self._min_scale, images)
         folded = folding.fold(sees=accepts_images(request.model), spare=int(room * _SPARE) if request.tools else 0)
         if folded.why_text and folded.why_text not in self._warned:
             self._warned.add(folded.why_text)
@@ -146,15 +149,16 @@ class CanvasMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         """Enter the call in the ledger, unless `MemoryMiddleware` does."""
         stamp_replies(sent, response)
         if self._archive and REMEMBERS not in sent.state and (caller := self._callers.current()):
-            seconds, meter, billing = time.perf_counter() - started, self._meter(sent), self._archive.engine.billing
+            seconds, counter, billing = time.perf_counter() - started, self._counter(sent), self._archive.engine.billing
             for reply in (reply for reply in response.result if isinstance(reply, AIMessage)):
-                call = billing.reported(reply, model_name(sent.model), 0, meter.pictures(sent.messages), self._price_as)
-                call = call or Call("answer", meter.price_as, meter.estimate(sent, reply))
+                image_tokens = counter.pictures(sent.messages)
+                call = billing.reported(reply, model_name(sent.model), 0, image_tokens, self._price_as)
+                call = call or Call("answer", counter.price_as, counter.estimate(sent, reply))
                 billing.settle(None, caller.user, replace(call, seconds=seconds), "canvas")
         return response
 
-    def _meter(self, request: Request) -> Meter:
-        return Meter(self._price_as or model_name(request.model), self._prices, self._readers)
+    def _counter(self, request: Request) -> TokenCounter:
+        return TokenCounter(self._price_as or model_name(request.model), self._prices, self._readers)
 
 
 @cache
@@ -167,3 +171,40 @@ def _tokens(what: str, value: object) -> int:
     if not isinstance(value, int) or isinstance(value, bool) or value < 1:
         raise InputError(f"{what} must be a positive number of tokens, such as 16000; got {value!r}.")
     return value
+
+
+class Archive:
+    def __init__(self, memory: Memory) -> None:
+        self.engine, self._memory = checked_engine(memory), memory
+        self._seen: Cache[bool] = Cache(100_000)
+
+    def keep(self, caller: Caller, left_out: Sequence[BaseMessage], *, only_tools: bool) -> None:
+        """Stores the messages after the last one that was stored, so that one forgotten since does not come back."""
+        own = [message for message in left_out if SOURCE not in message.additional_kwargs]
+        waiting: list[tuple[str, BaseMessage]] = []
+        for place, message in reversed(list(enumerate(own))):
+            is_stored = only_tools and (message.type != "tool" or message.name in caller.keep_tools)
+            if is_stored or is_system(message) or artifact_of(message) is not None:
+                continue
+            turn_id = short_hash(caller.thread, place, getattr(message, "tool_call_id", None) or message.content)
+            if self._seen.get((caller.user, turn_id)) or self._holds(caller.user, turn_id):
+                self._seen.put((caller.user, turn_id), True)
+                break
+            waiting.append((turn_id, message))
+        for turn_id, message in reversed(waiting):
+            kept = message.model_copy(update={"content": message.text}) if only_tools else message
+            stored = store(self._memory, caller, turn_id, [kept])
+            warn(stored.warnings if stored else [])
+            self._seen.put((caller.user, turn_id), True)
+
+    def keep_imported(self, caller: Caller, messages: Sequence[BaseMessage]) -> None:
+        """Stores the turns with which a new thread was started. `MemoryMiddleware` stores only those that it runs."""
+        passages, starts = self.engine.store.passages, turn_starts(messages)
+        if caller.thread is None or len(starts) < 2:
+            return
+        if (owner := passages.owner(caller.user)) is None or passages.session(owner.key, caller.thread) is None:
+            for start, stop in pairwise(starts):
+                remember_turn(self._memory, caller, messages[start:stop])
+
+    def _holds(self, user: str, turn_id: str) -> bool:
+        return self.engine.store.sessions.holds(user, turn_id)

@@ -1,15 +1,18 @@
-"""Reads and rewrites messages a block at a time, so that one bad attachment costs only itself."""
+"""A thread's messages: where its turns begin, and their blocks, which are read and rewritten one at a time."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from langchain_core.messages import BaseMessage
 
 from proctor.errors import InputError
 from proctor.ingest.blocks import BlockContent, read_block
+from proctor.ingest.files import File
 from proctor.storage.pictures import HeldFile
 from proctor_graphs.engine import Engine
-from proctor_integrations.agents.holdings import Holdings
+
+SOURCE = "lc_source"  # LangChain's mark on a message that middleware wrote in the user's role
+RECALL = "proctor"  # that mark on what memory adds
 
 Block = Any  # a string or a dict, in any provider's spelling
 Rewrite = Callable[[Block], list[Block] | None]  # None leaves the block as it is
@@ -17,6 +20,55 @@ Rewrite = Callable[[Block], list[Block] | None]  # None leaves the block as it i
 _DOCUMENTS = {"file", "input_file", "document", "text-plain", "media"}
 _INLINE = ("base64", "data", "bytes", "file_data")
 _UPLOAD = "proctor_upload"
+
+
+class UserFiles:
+    """A digest that someone else holds finds nothing."""
+
+    def __init__(self, engine: Engine, user: str | None) -> None:
+        self._store = engine.store
+        owner = engine.store.passages.owner(user) if user else None
+        self.owner = owner.key if owner else None
+
+    def find(self, digest: str) -> HeldFile | None:
+        return None if self.owner is None else self._store.pictures.file_with_digest(self.owner, digest)
+
+    def load(self, digest: str) -> File | None:
+        held = self.find(digest)
+        return File(self._store.blobs.get(digest, held.name), name=held.name) if held else None
+
+
+def is_from_user(message: BaseMessage) -> bool:
+    return message.type == "human" and SOURCE not in message.additional_kwargs
+
+
+def is_system(message: BaseMessage) -> bool:
+    return message.type == "system" or getattr(message, "role", None) in ("system", "developer")
+
+
+def turn_starts(messages: Sequence[BaseMessage]) -> list[int]:
+    """A turn opens with the first of a run of user messages, and lasts until the next such run."""
+    spoken = {place for place, message in enumerate(messages) if is_from_user(message)}
+    return sorted(place for place in spoken if place - 1 not in spoken)
+
+
+def split_turn(messages: Sequence[BaseMessage]) -> tuple[list[BaseMessage], list[BaseMessage]]:
+    """What came before the latest turn, and that turn. Once a summary has replaced its opening, it is all there is."""
+    first = next((place for place, message in enumerate(messages) if not is_system(message)), len(messages))
+    start = max(turn_starts(messages), default=first)
+    return list(messages[:start]), list(messages[start:])
+
+
+def whole_turn(messages: Sequence[BaseMessage], seen: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """The latest turn, with those of its messages that were `seen` earlier and have been removed since.
+
+    It is empty if the user has not spoken.
+    """
+    turn = [message for message in split_turn(messages)[1] if SOURCE not in message.additional_kwargs]
+    if turn and is_from_user(turn[0]) and (not turn[0].id or turn[0].id not in {message.id for message in seen}):
+        return turn
+    present = {message.id for message in turn}
+    return [*(message for message in seen if message.id not in present), *turn] if seen else []
 
 
 def text_block(text: str) -> Block:
@@ -78,9 +130,9 @@ def blocks_of(message: BaseMessage) -> list[Block]:
     return [message.content] if isinstance(message.content, str) else list(message.content)
 
 
-def read_message(engine: Engine, message: BaseMessage, holdings: Holdings, *, fetch: bool = False) -> BlockContent:
+def read_message(engine: Engine, message: BaseMessage, user_files: UserFiles, *, fetch: bool = False) -> BlockContent:
     """A message's text and files. What cannot be read is named in the warnings."""
-    found = [_read(engine, block, holdings, fetch) for block in blocks_of(message)]
+    found = [_read(engine, block, user_files, fetch) for block in blocks_of(message)]
     return BlockContent(
         "\n".join(part.text for part in found if part.text),
         [file for part in found for file in part.files],
@@ -114,9 +166,9 @@ def _rewritten(blocks: Iterable[Block], rewrite: Rewrite) -> list[Block]:
     return changed
 
 
-def _read(engine: Engine, block: Block, holdings: Holdings, fetch: bool) -> BlockContent:
+def _read(engine: Engine, block: Block, user_files: UserFiles, fetch: bool) -> BlockContent:
     if upload := upload_in(block):
-        file = holdings.load(upload[0])
+        file = user_files.load(upload[0])
         return BlockContent(files=[file]) if file else BlockContent(warnings=["An upload is no longer in memory."])
     try:
         return read_block(block, engine.settings.limits, fetch=fetch)
