@@ -1,5 +1,6 @@
 """Turns LangChain messages into who said what, and the files they showed."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -34,6 +35,9 @@ _ROLE_OF_NAME = {
     "tool": "tool",
     "function": "tool",
 }
+# A tag in quotes, or one that closes a tag further on in the reply, is one that the reply talks about.
+_THOUGHT = re.compile(r"\A\s*<(think|thinking)>.*?(?:(?<!`)</\1>|\Z)", re.DOTALL)
+_UNOPENED_THOUGHT = re.compile(r"(?:(?!<think>).)*?(?<!`)</think>(?![`\"'])", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -64,12 +68,18 @@ def parse_messages(messages: object, limits: Limits, *, fetch: bool = False) -> 
             warnings.append("A RemoveMessage was ignored. Use forget to remove a turn from memory.")
             continue
         content = read_blocks(message.content, limits, fetch=fetch)
-        if content.text:
-            role, name = speaker_in(message)
-            utterances.append(Utterance(role, clean_text(name) if name else None, content.text))
+        role, name = speaker_in(message)
+        if text := without_thoughts(content.text) if role == "assistant" else content.text:
+            utterances.append(Utterance(role, clean_text(name) if name else None, text))
         files += content.files
         warnings += content.warnings
     return Parsed(utterances, _distinct(files), list(dict.fromkeys(warnings)))
+
+
+def without_thoughts(reply: str) -> str:
+    """Open models think aloud in their text. The opening tag is often in the prompt, and a cut-off reply has no end."""
+    thought = _THOUGHT.match(reply) or _UNOPENED_THOUGHT.match(reply)
+    return reply[thought.end() :].strip() if thought else reply
 
 
 def to_messages(messages: Any) -> list[BaseMessage]:

@@ -113,6 +113,11 @@ class Passages:
     def of_pictures(self, owner: int, pictures: Collection[int], most: int = _SIBLINGS) -> list[Passage]:
         return self._select(owner, _passages.picture.in_(pictures), _passages.ordinal < most) if pictures else []
 
+    def keys_of_file(self, file: int, most: int) -> list[int]:
+        query = select(_passages.key).where(_passages.file == file).order_by(_passages.key).limit(most)
+        with self._database.read() as connection:
+            return list(connection.scalars(query))
+
     def said_in(self, owner: int, turns: Collection[int]) -> list[Passage]:
         spoken = _passages.kind == "dialogue", _passages.ordinal < _SIBLINGS
         return [row for some in batches(list(turns)) for row in self._select(owner, _passages.turn.in_(some), *spoken)]

@@ -64,6 +64,16 @@ class Sessions:
                 [passage] = change.add_passages([summary], Place(session, began))
                 connection.execute(insert(schema.derivations), [{"passage": passage, "turn": key} for key in keys])
 
+    def latest(self, user: str, session: str | None, most: int | None = None) -> list[tuple[str, str]]:
+        """The ids and fingerprints of a session's turns, latest first. With no session, of the turns that have none."""
+        theirs = _sessions.named & (_sessions.name == session) if session else ~_sessions.named
+        query = select(_turns.id, _turns.fingerprint).join(schema.sessions)
+        query = query.join(schema.owners, schema.owners.c.key == _sessions.owner)
+        query = query.where(schema.owners.c.name == user, theirs)
+        with self._database.read() as connection:
+            rows = connection.execute(query.order_by(_turns.session.desc(), _turns.position.desc()).limit(most))
+            return [(row.id, row.fingerprint) for row in rows]
+
     def holds(self, user: str, turn_id: str) -> bool:
         return bool(self.held(user, [turn_id]))
 
