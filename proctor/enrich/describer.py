@@ -26,7 +26,8 @@ _FIGURE_SIDE = 1_100
 _VISION_SIDE = 1_536
 _SMALLEST_FIGURE = 0.04  # of the page
 _MOST_FIGURES = 3
-_TRANSCRIBED_FIDELITY, _NO_VALUES_FIDELITY = 0.85, 0.1
+_TRANSCRIBED_FIDELITY = 0.85
+_VALUE = re.compile(r": \D{0,3}(\d[\d.,]*\d|\d)")
 _PROMPTS = {
     "brief": "Write a short, specific caption for this photo.",  # asked for more, a small model turns vague
     "photo": "Describe this photo in one or two sentences: the main objects, their colours, and what is happening.",
@@ -90,8 +91,7 @@ class Describer:
         if shows == "chart":
             rows = text.splitlines()
             lines = rows + _unseen(surrogate.lines, text)
-            # Where OCR found no value printed, the model's are estimates from an axis.
-            fidelity = _TRANSCRIBED_FIDELITY if surrogate.fidelity > _NO_VALUES_FIDELITY else FIGURE_FIDELITY
+            fidelity = _TRANSCRIBED_FIDELITY if _are_printed(rows, surrogate) else FIGURE_FIDELITY
             return replace(surrogate, lines=lines, fidelity=max(surrogate.fidelity, fidelity))
         return replace(surrogate, caption=text if self._vision_reads else _UNFINISHED_SENTENCE.sub("", text))
 
@@ -130,6 +130,12 @@ class Describer:
             rows = [line for line in transcript.lines if is_chart and ": " in line]
             lines += dict.fromkeys(rows + _unseen([transcript.title, *transcript.lines], page.text))
         return lines
+
+
+def _are_printed(rows: list[str], chart: Surrogate) -> bool:
+    """Whether OCR saw most of the values that a model gives. If not, they are its estimates from an axis."""
+    values, seen = _VALUE.findall("\n".join(rows)), " ".join(text for text, _ in chart.words)
+    return sum(value in seen for value in values) > 0.7 * len(values)
 
 
 def _unseen(lines: list[str], known_text: str) -> list[str]:

@@ -47,7 +47,7 @@ def stacked_under_a_tight_key():
 def test_a_key_whose_words_touch_still_names_each_series():
     transcript = stacked_under_a_tight_key().transcript()
     assert transcript.lines[:2] == ("Parties | Strong: 71 | Not strong: 20", "Classes | Strong: 31 | Not strong: 58")
-    assert transcript.fidelity > 0.9
+    assert transcript.fidelity > 0.85
 
 
 def test_series_that_cannot_be_named_give_low_fidelity():
@@ -150,15 +150,30 @@ def test_a_number_that_is_not_where_the_scale_puts_it_is_marked_and_lowers_fidel
     sketch = revenue()
     misread(sketch, "36", text="6")
     transcript = sketch.transcript()
-    assert transcript.lines[-1] == "Q4: 6 (may be misread)" and 0.7 < transcript.fidelity < 0.8
+    assert transcript.lines[-1] == "Q4: 6 (may be misread)" and transcript.fidelity < 0.5
 
 
 def test_doubtful_ocr_and_words_that_found_no_place_lower_fidelity():
     doubtful, annotated = revenue(), revenue()
     misread(doubtful, "14", score=0.6)
     annotated.write("estimated", 440, 240)
-    assert revenue().transcript().fidelity == 1
-    assert doubtful.transcript().fidelity == 0.9 and annotated.transcript().fidelity < 0.9
+    assert revenue().transcript().fidelity > 0.95
+    assert doubtful.transcript().fidelity < 0.7 and annotated.transcript().fidelity < 0.7
+
+
+@pytest.mark.parametrize("missed", [("9",), ("9", "Peru")])
+def test_one_bar_of_many_whose_value_was_missed_makes_the_reading_incomplete(missed):
+    sketch = Sketch("Exports")
+    sizes = {"Chile": 80, "Japan": 64, "Kenya": 51, "Spain": 33, "Peru": 9}
+    bars(sketch, {name: (size, str(size)) for name, size in sizes.items()})
+    assert sketch.transcript().fidelity > 0.95
+    assert transcribe([box for box in sketch.boxes if box.text not in missed], sketch.image).fidelity < 0.5
+
+
+def test_a_number_that_is_printed_unlike_the_others_is_doubted():
+    sketch = Sketch("Exports")
+    bars(sketch, {"Chile": (80, "80.2"), "Japan": (64, "64.5"), "Kenya": (51, "513"), "Spain": (33, "33.0")})
+    assert sketch.transcript().fidelity < 0.8
 
 
 def till_receipt():

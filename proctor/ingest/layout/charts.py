@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from proctor.ingest.layout.columns import read_columns
+from proctor.ingest.layout.completeness import completeness
 from proctor.ingest.layout.neighbours import read_neighbours
 from proctor.ingest.layout.numbers import amount
 from proctor.ingest.layout.panels import with_panels
@@ -25,9 +26,9 @@ class Chart:
         self._discs = picture.discs()
         named = (with_panels(_without_lone_series(reading), plot.labels) for reading in self._readings())
         readings = [self._weighed(reading if self._discs else _checked(reading, plot)) for reading in named]
-        if not self.has_scale_or_pie and all(reading.fidelity < _POOR for reading in readings):
+        if not self.has_scale_or_pie and all(reading.score < _POOR for reading in readings):
             readings.append(self._weighed(read_neighbours(plot)))
-        self.reading = max(readings, key=lambda way: way.fidelity**2 * len(way.points), default=Reading())
+        self.reading = max(readings, key=lambda way: way.score**2 * len(way.points), default=Reading())
 
     @property
     def has_scale_or_pie(self) -> bool:
@@ -38,10 +39,16 @@ class Chart:
         """Whether it has numbers, and most of them stand by a bar, a dot or a coloured line."""
         values = self._plot.values
         return (
-            (len(values) > 2 or self.reading.fidelity > 0.6)
+            (len(values) > 2 or self.reading.score > 0.6)
             and len(values) > 1
             and self._plot.marks.share_marked(values) > 0.6
         )
+
+    def fidelity(self) -> float:
+        """The chance that the reading holds every value with its labels."""
+        values = [point.value for point in self.reading.points]
+        bare = 0 if self._discs else self._plot.marks.bare_bars(values, list(self._plot.key))
+        return completeness(self.reading, self.leftovers(), bare)
 
     def leftovers(self, reading: Reading | None = None) -> list[Piece]:
         """What the reading does not hold, less the ticks. Years stay, because they say what period is shown."""

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Sequence
+from statistics import median
 
+import cv2
 import numpy as np
 
 from proctor.ingest.layout.numbers import amount
@@ -78,6 +80,21 @@ class Marks:
             value.x - size / 3, value.bottom + size, value.x + size / 3, value.bottom + 2 * size
         )
         return bool(self._filled[window].mean() > 0.9)
+
+    def bare_bars(self, values: Sequence[Piece], key: Sequence[Piece]) -> int:
+        """How many solid shapes have no value on or by them, though they have the colour of one that does."""
+        size = median(value.height for value in values) if values else math.inf
+        _, numbered, boxes, _ = cv2.connectedComponentsWithStats(self._filled.astype(np.uint8), connectivity=4)
+        valued, bare = [], []
+        for number, (x, y, width, height, area) in enumerate(boxes.tolist()[1:], start=1):
+            if min(width, height) > size / 2 and area > max(size**2, 0.6 * width * height):
+                shape, window = Piece("", x, y, x + width, y + height), np.s_[y : y + height, x : x + width]
+                colour = typical(self._picture.pixels[window][numbered[window] == number])
+                if any(shape.distance(value) < size for value in values):
+                    valued.append(colour)
+                elif all(shape.distance(label) > 2 * size for label in key):
+                    bare.append(colour)
+        return sum(any(alike(colour, other) for other in valued) for colour in bare)
 
     def share_marked(self, values: Sequence[Piece]) -> float:
         """How many of the values are on or by a filled or coloured shape, as those on a receipt are not."""

@@ -17,7 +17,7 @@ def with_panels(reading: Reading, labels: Sequence[Piece]) -> Reading:
     lines = [p for p in worded if not any(is_part(p, whole) for whole in used)]
     free = unwrapped(lines, lambda upper, lower: upper.word_count < 8 or abs(upper.left - lower.left) < upper.height)
     ways = [_side_by_side(reading.points, free, panels), _one_above_another(reading, free)]
-    return max([reading, *(replace(reading, points=way) for way in ways if way)], key=lambda way: way.fidelity)
+    return max([reading, *(replace(reading, points=way) for way in ways if way)], key=lambda way: way.score)
 
 
 def _side_by_side(points: Sequence[DataPoint], free: Sequence[Piece], panels: int) -> list[DataPoint]:

@@ -68,6 +68,10 @@ class Piece:
     def shares_row(self, other: "Piece") -> bool:
         return abs(self.y - other.y) < 0.5 * min(self.height, other.height)
 
+    def distance(self, other: "Piece") -> float:
+        """The gap between their boxes, across or down; negative if they overlap."""
+        return max(self.left - other.right, other.left - self.right, self.top - other.bottom, other.top - self.bottom)
+
     def sits_on(self, lower: "Piece") -> bool:
         """Whether `lower` could be the next line of the same label or paragraph."""
         height = min(self.height, lower.height)

@@ -49,22 +49,27 @@ class Reading:
         return {piece for point in self.points for piece in (point.value, *point.labels)}
 
     @property
-    def fidelity(self) -> float:
-        """The chance that any one of the chart's values was read, and can be found by its labels alone."""
-        if not self.points:
-            return 0.0
+    def score(self) -> float:
+        """The share of the chart's values that were read, and can be found by their labels. It ranks readings."""
+        points = list(chain(*self.rows()))
+        legible = [point.value.score * min(label.score for label in point.labels) for point in points]
+        clear = sum(ocr * certainty for ocr, certainty in zip(legible, self.certainties(), strict=True))
+        return clear / (len(points) + self.empty_cells() + self.gaps) if points else 0.0
+
+    def certainties(self) -> list[float]:
+        """For each point, row by row, the chance that its labels are the right ones and tell it from the others."""
         rows, uses = self.rows(), Counter(point.key for point in self.points)
-        usual = median_high(len(row) for row in rows)
-        unread = sum(max(0, usual - len(row)) for row in rows)
-        clear = sum(
-            point.trust
-            * point.value.score
-            * min(label.score for label in point.labels)
-            * (1 if uses[point.key] == 1 and (point.series or len(row) == usual == 1) else _AMBIGUOUS)
+        usual = median_high(map(len, rows)) if rows else 0
+        return [
+            point.trust * (1 if uses[point.key] == 1 and (point.series or len(row) == usual == 1) else _AMBIGUOUS)
             for row in rows
             for point in row
-        )
-        return clear / (len(self.points) + unread + self.gaps)
+        ]
+
+    def empty_cells(self) -> int:
+        """How many values the rows lack, going by the usual row."""
+        lengths = [len(row) for row in self.rows()]
+        return sum(max(0, median_high(lengths) - length) for length in lengths)
 
     def rows(self) -> list[list[DataPoint]]:
         rows: dict[tuple[Piece | None, Piece], list[DataPoint]] = {}

@@ -7,6 +7,7 @@ from typing import Literal
 from PIL import Image
 
 from proctor.ingest.layout.charts import Chart
+from proctor.ingest.layout.completeness import completeness
 from proctor.ingest.layout.coverage import text_fidelity
 from proctor.ingest.layout.noise import legible_pieces
 from proctor.ingest.layout.pieces import Piece, is_spent
@@ -33,7 +34,7 @@ class Transcript:
 
     `kind` is "chart" for charts and tables, "text" for what is mostly words, and "photo" for the rest. `lines` holds
     all but the title: paragraphs, or a chart's rows followed by its notes. `fidelity`, from 0 to 1, is how far the
-    text can stand in for the pixels.
+    text can stand in for the pixels: for a chart, the chance that it holds every value with its labels.
     """
 
     kind: Kind
@@ -60,8 +61,8 @@ def transcribe(boxes: Sequence[TextBox], image: Image.Image) -> Transcript:
 
     if _is_table(table, chart, pieces):
         title = _without(title, table.pieces)
-        notes = paragraphs(_without(pieces, {*title, *table.pieces}))
-        return _transcript("chart", title, table.lines() + notes, table.fidelity)
+        rest = _without(pieces, {*title, *table.pieces})
+        return _transcript("chart", title, table.lines() + paragraphs(rest), completeness(table, rest))
 
     plotted = _is_plotted(chart, texture)
     if plotted and sum(piece.word_count for piece in pieces if piece.word_count > 5) < _PAGE_WORDS:
@@ -69,7 +70,7 @@ def transcribe(boxes: Sequence[TextBox], image: Image.Image) -> Transcript:
         title = [line for line in title if not is_spent(line, chart.reading.pieces)]
         title = title or [piece for piece in notes_left if piece.is_turned][:1]  # the axis says what is measured
         lines = chart.reading.lines() + paragraphs([p for p in notes_left if not is_spent(p, title)])
-        return _transcript("chart", title, lines, chart.reading.fidelity)
+        return _transcript("chart", title, lines, chart.fidelity())
 
     if _is_text(texture, pieces):
         title = title_lines(pieces, picture, stand_out=1.25)
@@ -82,7 +83,7 @@ def transcribe(boxes: Sequence[TextBox], image: Image.Image) -> Transcript:
 
 def _is_table(table: Reading, chart: Chart, pieces: Sequence[Piece]) -> bool:
     """Whether a table holds most of the text, and every value that reading it as a chart would."""
-    complete = len(table.points) >= len(chart.reading.points) or table.fidelity > chart.reading.fidelity
+    complete = len(table.points) >= len(chart.reading.points) or table.score > chart.reading.score
     return complete and len(table.pieces) > 0.6 * len(pieces) and not chart.has_scale_or_pie
 
 
