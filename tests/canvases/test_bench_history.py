@@ -38,7 +38,7 @@ def test_a_models_summary_is_held_to_the_budget():
 
 def test_the_command_compares_five_methods_at_one_budget(monkeypatch):
     monkeypatch.setattr("proctor.models.ocr.RapidOcr", SampleOcr)
-    result = CliRunner().invoke(bench.app, ["history", "--turns", "25", "--budget", "2000", "--json"])
+    result = CliRunner().invoke(bench, ["history", "--turns", "25", "--budget", "2000", "--json"])
     full, *others = json.loads(result.stdout)
     assert full["facts_readable"] == full["facts"] and full["pictures_kept"] == full["pictures"]
     assert len(others) == 4 and all(one["tokens"] <= 2_000 < full["tokens"] for one in others)

@@ -8,9 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from proctor_integrations.cli import options, output
-from proctor_integrations.cli.errors import FAILURE
-from proctor_integrations.cli.json_output import print_json
-from proctor_integrations.cli.progress import progress
+from proctor_integrations.cli.output import FAILURE, print_json, progress
 from proctor_integrations.cli.stores import without_services
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ import typer
 
 from proctor.costs.names import DEFAULT_PRICE_AS
 from proctor_integrations.cli import options, output
-from proctor_integrations.cli.json_output import print_json
+from proctor_integrations.cli.output import print_json
 
 app = typer.Typer()
 

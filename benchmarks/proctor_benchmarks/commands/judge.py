@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from proctor_integrations.cli import output
-from proctor_integrations.cli.progress import progress
+from proctor_integrations.cli.output import progress
 
 app = typer.Typer()
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from proctor_integrations.cli import options, output
-from proctor_integrations.cli.json_output import print_json
+from proctor_integrations.cli.output import print_json
 
 app = typer.Typer()
 

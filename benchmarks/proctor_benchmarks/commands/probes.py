@@ -11,8 +11,7 @@ import typer
 
 from proctor.errors import InputError
 from proctor_integrations.cli import options, output
-from proctor_integrations.cli.json_output import print_json
-from proctor_integrations.cli.progress import progress
+from proctor_integrations.cli.output import print_json, progress
 
 if TYPE_CHECKING:
     from proctor_benchmarks.probes.summary import Summary

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from proctor_integrations.cli import options, output
-from proctor_integrations.cli.json_output import print_json
-from proctor_integrations.cli.progress import progress
+from proctor_integrations.cli.output import print_json, progress
 
 if TYPE_CHECKING:
     from proctor_benchmarks.speed.indexing import IndexTime

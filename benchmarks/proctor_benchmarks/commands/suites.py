@@ -7,7 +7,7 @@ import typer
 
 from proctor.errors import InputError
 from proctor_integrations.cli import options, output
-from proctor_integrations.cli.progress import progress
+from proctor_integrations.cli.output import progress
 
 if TYPE_CHECKING:
     from proctor_benchmarks.results import Results

@@ -1,68 +1,51 @@
 """The `proctor` command.
 
-A command is a function in a module of its own, registered below. It imports the library inside its body, so that
-`proctor --help` stays instant, takes its options from `options`, and prints through `output`.
+A command is a function, listed below. It imports the library inside its body, so that `proctor --help` stays instant,
+and prints through `output`. A parameter that is a dataclass stands for a group of options.
 """
 
 import atexit
 import gc
 from collections.abc import Sequence
-from typing import Annotated
+from importlib import import_module
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
+from typer.main import get_group
 
-from proctor_integrations.cli import (
-    add,
-    bench,
-    check,
-    costs,
-    dashboard,
-    demo,
-    forget,
-    history,
-    jobs,
-    mcp,
-    output,
-    profile,
-    questions,
-    read,
-    reindex,
-    show,
-    train,
-    transfer,
-    warm_up,
-    worker,
+from proctor_integrations.cli import adding, contents, costs, demo, options, output, questions, train, upkeep
+from proctor_integrations.cli.stores import Builder, building_with, without_services
+
+COMMANDS = (
+    *(adding.add, adding.add_history, questions.recall, questions.ask),
+    *(contents.show, contents.find, contents.files, contents.read),
+    *(contents.pin, contents.unpin, contents.profile, contents.forget),
+    *(costs.costs, costs.dashboard),
+    *(upkeep.jobs, upkeep.worker, upkeep.warm_up, upkeep.reindex, upkeep.check, upkeep.export, upkeep.import_),
+    *(train.train, questions.mcp, demo.demo),
 )
-from proctor_integrations.cli.errors import reporting
-from proctor_integrations.cli.stores import Builder, building_with
+
+
+class _Benchmarks(TyperGroup):
+    """Its commands live with the benchmarks, which stand above this package and load only when called."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        self.commands = get_group(import_module("proctor_benchmarks.commands").gather()).commands
+        return super().parse_args(ctx, args)
+
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in COMMANDS:
+    app.command(command.__name__.rstrip("_").replace("_", "-"))(options.with_groups(command))
+bench = typer.Typer(cls=_Benchmarks, no_args_is_help=True)
+app.add_typer(bench, name="bench")
 
-app.command()(add.add)
-app.command()(history.add_history)
-app.command()(questions.recall)
-app.command()(questions.ask)
-app.command()(show.show)
-app.command()(show.find)
-app.command()(show.files)
-app.command()(read.read)
-app.command()(profile.pin)
-app.command()(profile.unpin)
-app.command()(profile.profile)
-app.command()(forget.forget)
-app.command()(costs.costs)
-app.command()(dashboard.dashboard)
-app.command()(jobs.jobs)
-app.command()(worker.worker)
-app.command()(warm_up.warm_up)
-app.command()(reindex.reindex)
-app.command()(check.check)
-app.command()(transfer.export)
-app.command("import")(transfer.import_)
-app.command()(train.train)
-app.command()(mcp.mcp)
-app.command()(demo.demo)
-app.add_typer(bench.app, name="bench")
+
+@bench.callback()
+def _bench(context: typer.Context) -> None:
+    """Measure Proctor, the baselines or your own memory, offline."""
+    context.with_resource(without_services())
 
 
 def _print_version(wanted: bool) -> None:
@@ -96,5 +79,5 @@ def main(arguments: Sequence[str] | None = None, *, builder: Builder | None = No
     if arguments is None:  # the process is ours
         _spare_the_collector()
     output.tolerate_any_text()
-    with reporting(), building_with(builder):
+    with output.reporting(), building_with(builder):
         app(arguments, prog_name="proctor")

@@ -1,11 +1,15 @@
-"""`proctor costs`"""
+"""Commands that show what a memory costs."""
 
+import os
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from proctor.errors import InputError
 from proctor_integrations.cli import options, output
-from proctor_integrations.cli.json_output import print_json
 from proctor_integrations.cli.stores import open_store
 
 if TYPE_CHECKING:
@@ -14,12 +18,17 @@ if TYPE_CHECKING:
 _FIGURES = ("Count", "Text", "Image", "Cached", "Output", "Tokens", "Cost")
 
 
+@dataclass(kw_only=True)
+class Spending:
+    since: options.Since = None
+    until: options.Until = None
+    tags: options.Tags = None
+    path: options.MemoryPath = options.DEFAULT_PATH
+    user: options.AnyUser = None
+
+
 def costs(
-    since: options.Since = None,
-    until: options.Until = None,
-    tags: options.Tags = None,
-    path: options.MemoryPath = options.DEFAULT_PATH,
-    user: options.AnyUser = None,
+    chosen: Spending,
     as_json: options.Json = False,
     csv: Annotated[bool, typer.Option("--csv", help="Print the result as CSV.")] = False,
     questions: Annotated[bool, typer.Option("--questions", help="Print CSV with a row for each question.")] = False,
@@ -32,20 +41,56 @@ def costs(
 
     if as_json and (csv or questions):
         raise typer.BadParameter("--csv and --questions print CSV, so leave out --json.")
-    selection = Selection(user, *arguments.period(since, until), arguments.tags(options.tag_mapping(tags)))
-    with open_store(path) as store:
+    tags = arguments.tags(options.tag_mapping(chosen.tags))
+    selection = Selection(chosen.user, *arguments.period(chosen.since, chosen.until), tags)
+    with open_store(chosen.path) as store:
         if questions:
             for line in question_lines(each_question(store.database, selection, Narrowing())):
                 typer.echo(line.encode(), nl=False)
             return
         spent = read_costs(store.database, selection)
     if as_json:
-        print_json(spent)
+        output.print_json(spent)
     elif csv:
         typer.echo(as_csv(spent).encode(), nl=False)
     else:
-        _print_summary(spent, user)
+        _print_summary(spent, chosen.user)
         _print_breakdowns(spent)
+
+
+def dashboard(
+    chosen: Spending,
+    export: Annotated[Path | None, typer.Option(metavar="FILE", help="Write one HTML file instead of serving.")] = None,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="Any but a loopback address needs PROCTOR_DASHBOARD_TOKEN.")
+    ] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8765,
+    allow_host: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A host name that it is reached by. May be repeated.")
+    ] = None,
+    price_as: Annotated[str | None, typer.Option(metavar="MODEL", help="One more model for the what-if.")] = None,
+) -> None:
+    """Show what memory costs, why, and what to change, in a web page."""
+    from proctor_integrations.dashboard import pages, server
+    from proctor_integrations.dashboard.filters import Filters
+    from proctor_integrations.dashboard.server import TOKEN_VARIABLE, Access
+    from proctor_integrations.dashboard.traces import Traces
+
+    filters = Filters(chosen.since, chosen.until, chosen.user, tuple(chosen.tags or ()), price_as)
+    with options.as_usage_error():
+        filters.selection()
+        access = Access(host, os.environ.get(TOKEN_VARIABLE) or None, allow_host or ())
+
+    def announce(url: str) -> None:
+        output.line(f"The dashboard is at {url}{filters.query().rstrip('?')}")
+        output.note("Press Ctrl-C to stop it.")
+
+    with open_store(chosen.path) as store, closing(Traces(store)) as traces:
+        if export is None:
+            server.serve(server.build_app(store, traces, access), host, port, announce)
+        else:
+            _write(export, pages.exported_page(store, traces, filters))
+            output.line(f"Wrote {export}. It quotes users' questions and memory, so share it with care.")
 
 
 def _print_summary(spent: "Costs", user: str | None) -> None:
@@ -96,3 +141,10 @@ def _row(name: str, totals: "Totals") -> list[str]:
         output.tokens(totals.tokens, totals.estimated),
         output.dollars(totals.usd, totals.estimated),
     ]
+
+
+def _write(path: Path, page: str) -> None:
+    try:
+        path.expanduser().write_bytes(page.encode(errors="replace"))
+    except OSError as error:
+        raise InputError(f"{path} cannot be written ({error.strerror}). Give --export another file.") from error

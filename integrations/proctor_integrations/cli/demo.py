@@ -10,11 +10,9 @@ import typer
 
 from proctor.costs.names import DEFAULT_PRICE_AS
 from proctor_integrations.cli import options, output
-from proctor_integrations.cli.errors import FAILURE
-from proctor_integrations.cli.jobs import report_failures, run_queue
-from proctor_integrations.cli.json_output import print_json
-from proctor_integrations.cli.results import print_answer, tier
+from proctor_integrations.cli.questions import print_answer, tier
 from proctor_integrations.cli.stores import open_memory, without_services
+from proctor_integrations.cli.upkeep import report_failures, run_queue
 
 if TYPE_CHECKING:
     from proctor_integrations.demo.tour import Comparison, Tour
@@ -36,11 +34,11 @@ def demo(
         sample.remember(memory, path.expanduser() / "samples")
         if failed := run_queue(memory, sample.USER, retry=True):
             report_failures(failed)
-            raise typer.Exit(FAILURE)
+            raise typer.Exit(output.FAILURE)
         output.note("Asking questions.")
         result = tour.take_tour(memory)
     if as_json:
-        print_json(result)
+        output.print_json(result)
         return
     _print_tour(result, price_as)
     program, where = _as_typed(), f"--path {shlex.quote(str(path))}"
@@ -59,10 +57,7 @@ def _print_tour(tour: "Tour", price_as: str | None) -> None:
     output.table(["Question", "Tier", "Reason", "Tokens", "Cost"], map(_row, tour.comparisons), numeric=2)
     output.line()
     totals = {"Pictures only when text falls short": tour.cascade, "Pictures with every question": tour.always}
-    rows = [
-        [name, output.tokens(usage.tokens, usage.estimated), output.dollars(usage.usd, usage.estimated)]
-        for name, usage in totals.items()
-    ]
+    rows = [[name, *output.spent(usage)] for name, usage in totals.items()]
     output.table(["Policy", "Tokens", "Cost"], rows, numeric=2)
     output.line(f"\nSaving: {tour.saving:.0%} of the tokens.", "bold")
     output.line(f"\nask: {tour.question}\n", "bold")
@@ -70,11 +65,6 @@ def _print_tour(tour: "Tour", price_as: str | None) -> None:
 
 
 def _row(comparison: "Comparison") -> list[str]:
-    found, usage = comparison.cascade, comparison.cascade.usage
-    return [
-        comparison.question,
-        "\n".join([tier(found), *(output.place(image.name, image.page) for image in found.images)]),
-        found.reason,
-        output.tokens(usage.tokens, usage.estimated),
-        output.dollars(usage.usd, usage.estimated),
-    ]
+    found = comparison.cascade
+    sent = "\n".join([tier(found), *(output.place(image.name, image.page) for image in found.images)])
+    return [comparison.question, sent, found.reason, *output.spent(found.usage)]

@@ -1,9 +1,12 @@
-"""The options that several commands share, as annotations for their parameters."""
+"""The options that several commands share: singly, as annotations, and in groups, as dataclasses."""
 
+import functools
+import inspect
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,6 +18,25 @@ from proctor.errors import InputError
 DEFAULT_PATH = Path("memory")
 
 
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Has Typer see each parameter that is a dataclass as the options that are its fields."""
+    own = inspect.signature(command).parameters
+    groups = {name: it.annotation for name, it in own.items() if is_dataclass(it.annotation)}
+
+    @functools.wraps(command)
+    def grouped(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(**{field.name: given.pop(field.name) for field in fields(group)})
+        command(**given)
+
+    flat = [it for name, it in own.items() if name not in groups]
+    flat += [it for group in groups.values() for it in inspect.signature(group).parameters.values()]
+    flat = [it.replace(kind=it.KEYWORD_ONLY) for it in flat]
+    grouped.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    grouped.__annotations__ = {it.name: it.annotation for it in flat}
+    return grouped
+
+
 @contextmanager
 def as_usage_error() -> Iterator[None]:
     """For the library's own checks on an option's value, made before any memory is opened."""
@@ -24,31 +46,29 @@ def as_usage_error() -> Iterator[None]:
         raise typer.BadParameter(str(error)) from None
 
 
-def check_name(option: typer.CallbackParam, value: str | None) -> str | None:
-    from proctor_graphs import arguments
+def checked(check: str) -> Callable[..., Any]:
+    """A callback that gives each of an option's values to this function of `proctor_graphs.arguments`."""
 
-    with as_usage_error():
-        return arguments.optional_name(option.opts[0], value)
+    def callback(option: typer.CallbackParam, value: Any) -> Any:
+        for given in value if isinstance(value, list | tuple) else [value]:
+            if given is not None:
+                from proctor_graphs import arguments
 
+                with as_usage_error():
+                    getattr(arguments, check)(option.opts[0], given)
+        return value
 
-def check_names(option: typer.CallbackParam, values: list[str] | None) -> list[str] | None:
-    for value in values or ():
-        check_name(option, value)
-    return values
-
-
-def check_moment(value: str | None) -> str | None:
-    from proctor_graphs import arguments
-
-    with as_usage_error():
-        arguments.moment("the time", value)
-    return value
+    return callback
 
 
-def _require_user(context: typer.Context, option: typer.CallbackParam, value: str) -> str | None:
+check_name, _check_moment = checked("name"), checked("moment")
+
+
+def _require_user(context: typer.Context, option: typer.CallbackParam, value: str) -> str:
     if not value:
         context.fail("Say whose memory this is: pass --user NAME after the command, or set PROCTOR_USER=NAME.")
-    return check_name(option, value)
+    check_name(option, value)
+    return value
 
 
 def _check_zone(value: str | None) -> str | None:
@@ -89,106 +109,44 @@ def _field_value(text: str) -> object:
     return text
 
 
-def reranking(no_reranker: bool) -> dict[str, Any]:
-    return {"reranker": False} if no_reranker else {}
+def _option(flag: str, metavar: str, help: str, check: Callable[..., Any] | None = None, **more: Any) -> Any:
+    return typer.Option(flag, metavar=metavar, help=help, callback=check, **more)
 
 
-MemoryPath = Annotated[
-    Path, typer.Option("--path", envvar="PROCTOR_PATH", metavar="FOLDER", help="The folder that holds the memory.")
-]
-User = Annotated[
-    str,
-    typer.Option(
-        "--user", envvar="PROCTOR_USER", metavar="NAME", callback=_require_user, help="Whose memory. Required."
-    ),
-]
-AnyUser = Annotated[
-    str | None,
-    typer.Option("--user", envvar="PROCTOR_USER", metavar="NAME", callback=check_name, help="Only this user."),
-]
-Embedder = Annotated[
-    str | None,
-    typer.Option(
-        "--embedder",
-        envvar="PROCTOR_EMBEDDER",
-        metavar="MODEL",
-        help="A sentence-transformers name or provider:model. The default is the memory's own.",
-    ),
-]
-Reader = Annotated[
-    str | None,
-    typer.Option("--reader", metavar="MODEL", help="The provider:model that answers. The default is local, and weak."),
-]
-Vision = Annotated[
-    str | None,
-    typer.Option("--vision", metavar="MODEL", help="The provider:model that describes pictures. The default is local."),
-]
-Summarizer = Annotated[
-    str | None,
-    typer.Option("--summarizer", metavar="MODEL", help="The provider:model that summarises. The default extracts."),
-]
-Manager = Annotated[
-    str | None,
-    typer.Option("--manager", metavar="MODEL", help="The provider:model that files what was said in six stores."),
-]
-PriceAs = Annotated[
-    str | None,
-    typer.Option(
-        "--price-as", metavar="MODEL", help=f"The model to size and price for; {DEFAULT_PRICE_AS} by default."
-    ),
-]
+def _pairs(flag: str, help: str) -> Any:
+    return _option(flag, "NAME=VALUE", f"{help} May be repeated.", _check_pairs)
+
+
+def _model(flag: str, job: str) -> Any:
+    return _option(flag, "MODEL", f"The provider:model that {job}.")
+
+
+MemoryPath = Annotated[Path, _option("--path", "FOLDER", "The folder that holds the memory.", envvar="PROCTOR_PATH")]
+User = Annotated[str, _option("--user", "NAME", "Whose memory. Required.", _require_user, envvar="PROCTOR_USER")]
+AnyUser = Annotated[str | None, _option("--user", "NAME", "Only this user.", check_name, envvar="PROCTOR_USER")]
+# Not read from the environment: a backup must not leave out everyone else unasked.
+NamedUser = Annotated[str | None, _option("--user", "NAME", "Only this user.", check_name)]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
-Threads = Annotated[
-    int | None,
-    typer.Option(
-        "--threads",
-        min=1,
-        metavar="NUMBER",
-        help="For each local model. The default is PROCTOR_THREADS, else the cores.",
-    ),
-]
+
+_EMBEDDER = "A hub name, a folder or provider:model. The default is the memory's own."
+Embedder = Annotated[str | None, _option("--embedder", "MODEL", _EMBEDDER, envvar="PROCTOR_EMBEDDER")]
+Reader = Annotated[str | None, _model("--reader", "answers. The default is local, and weak")]
+Vision = Annotated[str | None, _model("--vision", "describes pictures. The default is local")]
+Summarizer = Annotated[str | None, _model("--summarizer", "summarises. The default extracts")]
+Manager = Annotated[str | None, _model("--manager", "keeps each user's digest and entries")]
+PriceAs = Annotated[str | None, _option("--price-as", "MODEL", f"Price for this model, not {DEFAULT_PRICE_AS}.")]
+_THREADS = "For each local model. The default is PROCTOR_THREADS, else the cores."
+Threads = Annotated[int | None, _option("--threads", "NUMBER", _THREADS, min=1)]
 NoReranker = Annotated[bool, typer.Option("--no-reranker", help="Judge relevance with no model but the embedder.")]
-NoWait = Annotated[bool, typer.Option("--no-wait", help="Leave OCR and captions for `jobs --run`.")]
-Session = Annotated[
-    str | None, typer.Option("--session", metavar="NAME", callback=check_name, help="The session that it belongs to.")
-]
-At = Annotated[
-    str | None, typer.Option("--at", metavar="TIME", callback=check_moment, help="When it was said, if not now.")
-]
-Timezone = Annotated[
-    str | None,
-    typer.Option("--timezone", metavar="NAME", callback=_check_zone, help="The user's, such as Europe/Paris."),
-]
-Metadata = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--metadata", metavar="NAME=VALUE", callback=_check_pairs, help="A field for --where. May be repeated."
-    ),
-]
-Where = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--where", metavar="NAME=VALUE", callback=_check_pairs, help="Only turns with this metadata. May be repeated."
-    ),
-]
-Shared = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--shared", metavar="USER", callback=check_names, help="Read this user's memory too. May be repeated."
-    ),
-]
-InSession = Annotated[
-    str | None, typer.Option("--session", metavar="NAME", callback=check_name, help="Only this session.")
-]
-Since = Annotated[
-    str | None,
-    typer.Option("--since", metavar="TIME", callback=check_moment, help="Only from this ISO 8601 date or time on."),
-]
-Until = Annotated[
-    str | None,
-    typer.Option("--until", metavar="TIME", callback=check_moment, help="Only up to and including this date or time."),
-]
-Tags = Annotated[
-    list[str] | None,
-    typer.Option("--tag", metavar="NAME=VALUE", callback=_check_pairs, help="A label in the ledger. May be repeated."),
-]
+
+Session = Annotated[str | None, _option("--session", "NAME", "The session that it belongs to.", check_name)]
+At = Annotated[str | None, _option("--at", "TIME", "When it was said, if not now.", _check_moment)]
+Timezone = Annotated[str | None, _option("--timezone", "NAME", "The user's, such as Europe/Paris.", _check_zone)]
+Metadata = Annotated[list[str] | None, _pairs("--metadata", "A field for --where.")]
+Tags = Annotated[list[str] | None, _pairs("--tag", "A label in the ledger.")]
+
+Where = Annotated[list[str] | None, _pairs("--where", "Only turns with this metadata.")]
+Shared = Annotated[list[str] | None, _option("--shared", "USER", "Read this user too. May be repeated.", check_name)]
+InSession = Annotated[str | None, _option("--session", "NAME", "Only this session.", check_name)]
+Since = Annotated[str | None, _option("--since", "TIME", "Only from this ISO 8601 date or time on.", _check_moment)]
+Until = Annotated[str | None, _option("--until", "TIME", "Only up to and including this date or time.", _check_moment)]

@@ -1,21 +1,36 @@
-"""Printing for people. Results go to stdout and all else to stderr, and no text is ever markup or a control code."""
+"""Printing. Results go to stdout and all else to stderr, and no text is ever markup or a control code."""
 
+import base64
 import io
+import json
+import logging
 import re
 import sys
 import textwrap
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import fields, is_dataclass
+from datetime import datetime
 from decimal import Decimal
 
+import typer
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from proctor.costs.usage import written
+from proctor.costs.usage import Usage, written
+from proctor.errors import ProctorError
 
 # Control codes but for tab and newline, the marks that reverse text, and the stand-ins for undecodable bytes.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _WIDTH_OF_A_PIPE = 160
+_SECONDS_BETWEEN_LINES = 10.0
+_LOGGERS = ("proctor", "proctor_graphs", "proctor_benchmarks", "proctor_integrations")
+
+FAILURE = 1
+Report = Callable[[int], None]
+"""Called with how much work is left."""
 
 
 def tolerate_any_text() -> None:
@@ -53,8 +68,21 @@ def warning(text: str) -> None:
     note(f"Warning: {text}", "yellow")
 
 
+def warnings(texts: Iterable[str]) -> None:
+    for text in texts:
+        warning(text)
+
+
 def error(text: str) -> None:
     note(f"Error: {text}", "red")
+
+
+def result(value: object, text: str, as_json: bool) -> None:
+    """For a command whose result is one line."""
+    if as_json:
+        print_json(value)
+    else:
+        line(text)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, numeric: int = 0) -> None:
@@ -80,9 +108,100 @@ def dollars(usd: Decimal | None, estimated: bool = False) -> str:
     return written(usd, _mark(estimated))
 
 
+def spent(usage: Usage) -> list[str]:
+    """Its tokens and its cost."""
+    return [tokens(usage.tokens, usage.estimated), dollars(usage.usd, usage.estimated)]
+
+
 def place(name: str, page: int | None) -> str:
     return f"{name}, page {page}" if page else name
 
 
 def _mark(estimated: bool) -> str:
     return "~" if estimated else ""
+
+
+def print_json(result: object) -> None:
+    """The text is ASCII, so it holds no control codes and reads the same in every locale."""
+    typer.echo(json.dumps(result, default=_encode, indent=2))
+
+
+def _encode(value: object) -> object:
+    if isinstance(value, Usage):
+        return {"tokens": value.tokens, "input_tokens": value.input_tokens, **vars(value)}
+    if is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in fields(value)}
+    if isinstance(value, Decimal):
+        return f"{value:f}"
+    if isinstance(value, datetime):
+        return value.isoformat()
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode()
+    raise TypeError(f"{type(value).__name__} has no JSON form.")
+
+
+@contextmanager
+def progress(activity: str) -> Iterator[Report]:
+    """On stderr: a bar in a terminal, and a line now and then in a log."""
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+    terminal = console(stderr=True)
+    if not terminal.is_interactive:
+        yield _occasional_lines(activity)
+        return
+
+    columns = (activity, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+    with Progress(*columns, console=terminal, transient=True, redirect_stdout=False) as bar:
+        task, total = bar.add_task(activity, total=None), 0
+
+        def report(left: int) -> None:
+            nonlocal total
+            total = max(total, left)
+            bar.update(task, total=total, completed=total - left)
+
+        yield report
+
+
+def _occasional_lines(activity: str) -> Report:
+    last_line = time.monotonic()
+
+    def report(left: int) -> None:
+        nonlocal last_line
+        if time.monotonic() - last_line >= _SECONDS_BETWEEN_LINES:
+            note(f"{activity}: {left:,} left")
+            last_line = time.monotonic()
+
+    return report
+
+
+@contextmanager
+def reporting() -> Iterator[None]:
+    """Turn a ProctorError into one line and an exit code. Anything else is a bug, and keeps its traceback."""
+    try:
+        with _logging_to_stderr():
+            yield
+    except ProctorError as failure:
+        error(str(failure))
+        raise SystemExit(FAILURE) from None
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        show = warning if record.levelno >= logging.WARNING else note
+        show(record.getMessage())
+
+
+@contextmanager
+def _logging_to_stderr() -> Iterator[None]:
+    """Down to INFO, which explains a long wait such as a model's first download."""
+    handler = _Handler()
+    levels = {logger: logger.level for logger in map(logging.getLogger, _LOGGERS)}
+    for logger in levels:
+        logger.addHandler(handler)
+        logger.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        for logger, level in levels.items():
+            logger.removeHandler(handler)
+            logger.setLevel(level)

@@ -1,21 +1,24 @@
-"""`proctor recall` and `proctor ask`"""
+"""Commands that put questions to a memory, or let an MCP client do so."""
 
 import base64
+import re
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from proctor.costs.usage import Usage
 from proctor.errors import InputError
 from proctor.routing.policy import Mode, Policy
 from proctor_integrations.cli import options, output
-from proctor_integrations.cli.json_output import print_json
-from proctor_integrations.cli.results import print_answer, print_recall
-from proctor_integrations.cli.saving import save_recall
-from proctor_integrations.cli.stores import open_memory
+from proctor_integrations.cli.stores import SearchModels, Target
 
 if TYPE_CHECKING:
+    from proctor.results import Answer, Evidence, Recall
     from proctor_graphs.query.options import QueryOptions
+
+_EARLIER_IMAGE = re.compile(r"recalled-\d+\.(png|jpeg)")
 
 
 def _check_modalities(values: list[str] | None) -> list[str] | None:
@@ -27,7 +30,7 @@ def _check_modalities(values: list[str] | None) -> list[str] | None:
 
 
 Question = Annotated[str, typer.Argument(metavar="QUESTION", help="In quotes.")]
-Budget = Annotated[int | None, typer.Option(min=1, metavar="TOKENS", help="The most text to gather; 1000 by default.")]
+Budget = Annotated[int | None, typer.Option(min=1, metavar="TOKENS", help="The most text to gather.")]
 When = Annotated[Mode, typer.Option(help="When to attach pictures: as text falls short, never or always.")]
 Threshold = Annotated[
     float, typer.Option(min=0, max=1, metavar="NUMBER", help="Escalate when confidence in the text is below this.")
@@ -45,98 +48,130 @@ Images = Annotated[
 Save = Annotated[Path | None, typer.Option(metavar="FOLDER", help="Write the text and images there, as they are sent.")]
 
 
+@dataclass(kw_only=True)
+class Asking(Target):
+    budget: Budget = None
+    mode: When = Policy.mode
+    threshold: Threshold = Policy.threshold
+    fill_budget: FillBudget = False
+    session: options.InSession = None
+    since: options.Since = None
+    until: options.Until = None
+    timezone: options.Timezone = None
+    where: options.Where = None
+    shared: options.Shared = None
+    modality: Modalities = None
+    image: Images = None
+    tags: options.Tags = None
+
+    def messages(self, question: str) -> list[dict[str, Any]]:
+        return [{"role": "user", "content": [{"type": "text", "text": question}, *map(_image_block, self.image or ())]}]
+
+    def arguments(self) -> "QueryOptions":
+        query: QueryOptions = {
+            "policy": Policy(mode=self.mode, threshold=self.threshold, fill_budget=self.fill_budget),
+            "session": self.session,
+            "since": self.since,
+            "until": self.until,
+            "timezone": self.timezone,
+            "where": options.field_mapping(self.where),
+            "shared": self.shared,
+            "modality": self.modality,
+            "tags": options.tag_mapping(self.tags),
+        }
+        return query if self.budget is None else query | {"budget": self.budget}
+
+
 def recall(
-    question: Question,
-    budget: Budget = None,
-    mode: When = Policy.mode,
-    threshold: Threshold = Policy.threshold,
-    fill_budget: FillBudget = False,
-    session: options.InSession = None,
-    since: options.Since = None,
-    until: options.Until = None,
-    timezone: options.Timezone = None,
-    where: options.Where = None,
-    shared: options.Shared = None,
-    modality: Modalities = None,
-    image: Images = None,
-    tags: options.Tags = None,
-    price_as: options.PriceAs = None,
-    save: Save = None,
-    path: options.MemoryPath = options.DEFAULT_PATH,
-    user: options.User = "",
-    embedder: options.Embedder = None,
-    no_reranker: options.NoReranker = False,
-    threads: options.Threads = None,
-    as_json: options.Json = False,
+    question: Question, asking: Asking, models: SearchModels, price_as: options.PriceAs = None, save: Save = None
 ) -> None:
     """Show what a model would be given to answer a question."""
-    policy = Policy(mode=mode, threshold=threshold, fill_budget=fill_budget)
-    query = _query(budget, policy, session, since, until, timezone, where, shared, modality, tags)
-    with open_memory(path, embedder, price_as=price_as, threads=threads, **options.reranking(no_reranker)) as memory:
-        found = memory.recall(_with_images(question, image), user=user, **query)
-    for warning in found.warnings:
-        output.warning(warning)
+    with models.open(asking.path, price_as=price_as) as memory:
+        found = memory.recall(asking.messages(question), user=asking.user, **asking.arguments())
+    output.warnings(found.warnings)
     if save is not None:
-        save_recall(found, save)
+        _save(found, save)
         output.note(f"Saved the text and {output.counted(len(found.images), 'image')} in {save}.")
-    (print_json if as_json else print_recall)(found)
+    (output.print_json if asking.as_json else _print_recall)(found)
 
 
-def ask(
-    question: Question,
-    budget: Budget = None,
-    mode: When = Policy.mode,
-    threshold: Threshold = Policy.threshold,
-    fill_budget: FillBudget = False,
-    session: options.InSession = None,
-    since: options.Since = None,
-    until: options.Until = None,
-    timezone: options.Timezone = None,
-    where: options.Where = None,
+def ask(question: Question, asking: Asking, models: SearchModels, reader: options.Reader = None) -> None:
+    """Answer a question from memory, with citations."""
+    with models.open(asking.path, reader=reader) as memory:
+        answer = memory.ask(asking.messages(question), user=asking.user, **asking.arguments())
+    output.warnings(answer.recall.warnings)
+    (output.print_json if asking.as_json else print_answer)(answer)
+
+
+def mcp(
+    context: typer.Context,
+    models: SearchModels,
+    allow_forget: Annotated[bool, typer.Option("--allow-forget", help="Offer a tool that deletes a turn.")] = False,
+    read_only: Annotated[bool, typer.Option("--read-only", help="Offer no tool that changes the memory.")] = False,
     shared: options.Shared = None,
-    modality: Modalities = None,
-    image: Images = None,
-    tags: options.Tags = None,
-    reader: options.Reader = None,
+    where: options.Where = None,
+    metadata: options.Metadata = None,
+    timezone: options.Timezone = None,
     path: options.MemoryPath = options.DEFAULT_PATH,
     user: options.User = "",
-    embedder: options.Embedder = None,
-    no_reranker: options.NoReranker = False,
-    threads: options.Threads = None,
-    as_json: options.Json = False,
+    price_as: options.PriceAs = None,
 ) -> None:
-    """Answer a question from memory, with citations."""
-    policy = Policy(mode=mode, threshold=threshold, fill_budget=fill_budget)
-    query = _query(budget, policy, session, since, until, timezone, where, shared, modality, tags)
-    with open_memory(path, embedder, reader=reader, threads=threads, **options.reranking(no_reranker)) as memory:
-        answer = memory.ask(_with_images(question, image), user=user, **query)
-    for warning in answer.recall.warnings:
-        output.warning(warning)
-    (print_json if as_json else print_answer)(answer)
+    """Serve one user's memory to an MCP client, over stdio."""
+    from proctor_integrations.mcp_server import build_server
+
+    if allow_forget and read_only:
+        context.fail("A memory that is read-only cannot forget. Choose one of --read-only and --allow-forget.")
+    with models.open(path, create=True, price_as=price_as) as memory:
+        server = build_server(
+            memory,
+            user,
+            allow_forget=allow_forget,
+            mode="read_only" if read_only else "read_write",
+            shared=shared or (),
+            where=options.field_mapping(where),
+            metadata=options.field_mapping(metadata),
+            timezone=timezone,
+        )
+        server.run("stdio")
 
 
-def _query(
-    budget: int | None,
-    policy: Policy,
-    session: str | None,
-    since: str | None,
-    until: str | None,
-    timezone: str | None,
-    where: list[str] | None,
-    shared: list[str] | None,
-    modality: list[str] | None,
-    tags: list[str] | None,
-) -> "QueryOptions":
-    query: QueryOptions = {"policy": policy, "session": session, "since": since, "until": until, "modality": modality}
-    query["timezone"], query["shared"] = timezone, shared or ()
-    query["tags"], query["where"] = options.tag_mapping(tags), options.field_mapping(where)
-    if budget is not None:
-        query["budget"] = budget
-    return query
+def print_answer(answer: "Answer") -> None:
+    output.line(answer.text, "bold")
+    if answer.citations:
+        output.line()
+        for citation in dict.fromkeys(map(_citation, answer.citations)):
+            output.line(citation)
+    _print_route(answer.recall, answer.usage)
 
 
-def _with_images(question: str, images: list[Path] | None) -> list[dict[str, Any]]:
-    return [{"role": "user", "content": [{"type": "text", "text": question}, *map(_image_block, images or ())]}]
+def tier(found: "Recall") -> str:
+    return "visual" if found.escalated else "text"
+
+
+def _print_recall(found: "Recall") -> None:
+    output.line(found.text or "Nothing relevant is remembered.")
+    _print_route(found, found.usage)
+
+
+def _citation(item: "Evidence") -> str:
+    origin = output.place(item.name, item.page) if item.name else item.kind
+    turn = f", turn {item.turn}" if item.turn else ""
+    return f"[{item.source}] {origin} ({item.at:%Y-%m-%d}{turn})"
+
+
+def _print_route(found: "Recall", usage: Usage) -> None:
+    output.line()
+    for image in found.images:
+        part = "part of " if image.clip else ""
+        output.line(f"Attached: {part}{output.place(image.name, image.page)} ({image.size[0]}×{image.size[1]})")
+    facts = {
+        "tier": tier(found),
+        "reason": found.reason,
+        "confidence": f"{found.confidence:.2f}",
+        "tokens": output.tokens(usage.tokens, usage.estimated),
+        "cost": output.dollars(usage.usd, usage.estimated),
+    }
+    output.line(" | ".join(f"{name}: {value}" for name, value in facts.items()), "dim")
 
 
 def _image_block(path: Path) -> dict[str, str]:
@@ -147,3 +182,17 @@ def _image_block(path: Path) -> dict[str, str]:
     if file.media != "image":
         raise InputError(f"{path} is not a picture. Add it with `proctor add`, and name it in the question.")
     return {"type": "image", "base64": base64.b64encode(file.data).decode(), "mime_type": file.mime, "name": file.name}
+
+
+def _save(found: "Recall", folder: Path) -> None:
+    """The files are named by number, never by what a user called them. Those of an earlier recall are replaced."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for file in folder.iterdir():
+            if _EARLIER_IMAGE.fullmatch(file.name):
+                file.unlink()
+        (folder / "recalled.txt").write_bytes(found.text.encode(errors="replace"))
+        for number, image in enumerate(found.images, 1):
+            (folder / f"recalled-{number}.{image.mime.removeprefix('image/')}").write_bytes(image.data)
+    except OSError as error:
+        raise InputError(f"{folder} cannot hold the files: {error.strerror}. Choose a writable folder.") from error

@@ -3,15 +3,16 @@
 import os
 import re
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from proctor.costs.names import LOCAL_PREFIX
 from proctor.errors import InputError, StoreError
 from proctor.storage.services import VARIABLES, Address, configured
-from proctor_integrations.cli.options import DEFAULT_PATH
+from proctor_integrations.cli import options
 
 if TYPE_CHECKING:
     from proctor.storage.store import Store
@@ -23,6 +24,46 @@ Location = Path | str
 
 Builder = Callable[..., "Memory"]
 _builder: ContextVar[Builder | None] = ContextVar("builder", default=None)
+
+
+@dataclass(kw_only=True)
+class Target:
+    """The options of a command that works on one user's memory."""
+
+    path: options.MemoryPath = options.DEFAULT_PATH
+    user: options.User = ""
+    as_json: options.Json = False
+
+
+@dataclass(kw_only=True)
+class Models:
+    """The options of a command that loads models. Each is the argument of `Memory` that has its name."""
+
+    embedder: options.Embedder = None
+    threads: options.Threads = None
+
+    def open(self, path: Path, **more: Any) -> AbstractContextManager["Memory"]:
+        return open_memory(path, **self.arguments(), **more)
+
+    def arguments(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+
+@dataclass(kw_only=True)
+class IndexingModels(Models):
+    vision: options.Vision = None
+    manager: options.Manager = None
+
+
+@dataclass(kw_only=True)
+class SearchModels(Models):
+    no_reranker: options.NoReranker = False
+
+    def arguments(self) -> dict[str, Any]:
+        given = super().arguments()
+        if given.pop("no_reranker"):
+            given["reranker"] = False
+        return given
 
 
 def holds_memory(location: Location) -> bool:
@@ -97,7 +138,7 @@ def open_memory(
 
 def _locate(location: Location) -> tuple[Path, dict[str, str | None]]:
     if isinstance(location, str) and "://" in location:
-        return DEFAULT_PATH, configured(catalog=location)
+        return options.DEFAULT_PATH, configured(catalog=location)
     if re.match(r"postgres[\w+]*:/", Path(location).as_posix()):  # what is left of a URL that was read as a path
         raise InputError(f"--path must name a folder. Put a catalog's URL in {VARIABLES['catalog']}.")
     return Path(location), configured()

@@ -10,7 +10,6 @@ import typer
 from proctor.models.colglyph.adapter import Shape
 from proctor.training.recipe import Recipe
 from proctor_integrations.cli import output
-from proctor_integrations.cli.progress import progress
 
 if TYPE_CHECKING:
     from proctor.training.loop import Progress
@@ -49,7 +48,7 @@ def _reporter(bar: ExitStack) -> Callable[["Progress"], None]:
     def report(now: "Progress") -> None:
         if now.stage not in stages:
             bar.close()
-            stages[now.stage] = bar.enter_context(progress(now.stage))
+            stages[now.stage] = bar.enter_context(output.progress(now.stage))
         stages[now.stage](now.total - now.done)
         if now.loss is not None:
             losses.append(now.loss)
