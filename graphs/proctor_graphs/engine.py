@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from proctor import forks
 from proctor.errors import ModelError
+from proctor.hierarchy.digest import digest_text
 from proctor.results import Added
 from proctor.retrieval.recipes import Recipe
 from proctor.storage.bulk_work import bulk_work
@@ -49,6 +50,11 @@ class Engine:
         with bulk_work():
             added: Added = run_apart(self.indexing_graph, {"requests": requests})["added"]
         return added
+
+    def digest(self, user: str) -> str:
+        """The manager's digest of a user, to stand where a provider caches it. Empty if there is none."""
+        owner = self.store.passages.owner(user)
+        return digest_text(self.store.digests.lines(owner.key)) if owner else ""
 
     def request(self, question: Any, user: str, options: QueryOptions, *, answering: bool = False) -> QueryRequest:
         """Checks a caller's arguments. `answering` has the reader answer the question too."""

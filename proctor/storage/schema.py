@@ -176,6 +176,15 @@ memory_entries = Table(
     Column("note", Key, ForeignKey("pictures.key", ondelete="SET NULL"), index=True),
 )
 
+digest_lines = Table(
+    "digest_lines",  # a line's text is its passage, and its sources are derivations
+    metadata,
+    Column("passage", Key, ForeignKey("passages.key", ondelete="CASCADE"), primary_key=True),
+    child_of("owner", "owners"),
+    required("section", Text),
+    required("struck", Boolean, default=False),  # by the app
+)
+
 organised_turns = Table(
     "organised_turns",  # those that the manager has filed
     metadata,

@@ -13,6 +13,7 @@ from proctor.errors import InputError, ProctorError, StoreError
 from proctor.storage import schema
 from proctor.storage.blob_place import open_blobs
 from proctor.storage.database import Database
+from proctor.storage.digests import Digests
 from proctor.storage.entries import Entries
 from proctor.storage.entry_edits import Filing
 from proctor.storage.forgetting import Forgetting
@@ -86,6 +87,7 @@ class Store:
         self.pictures = Pictures(self.database)
         self.notes = Notes(self.database)
         self.entries = Entries(self.database)
+        self.digests = Digests(self.database)
         self.filing = Filing(self.database, session_jobs)
         self.sessions = Sessions(self.database)
         self.outputs = OutputCache(self.database)
