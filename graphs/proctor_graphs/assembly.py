@@ -22,6 +22,7 @@ from proctor.models.encoders import VisualEncoder, resolve_encoders
 from proctor.models.hardware import use_threads
 from proctor.models.ocr import Ocr, RapidOcr
 from proctor.models.rerankers import Reranker, resolve_reranker
+from proctor.models.siglip import SIGLIP
 from proctor.retrieval.bias import CueDetector, ModelDetector
 from proctor.routing.judge import Judge, resolve_judge
 from proctor.routing.policy import Policy
@@ -72,7 +73,8 @@ def assemble(
 ) -> Parts:
     """These are the arguments of `Memory`, which explains them."""
     use_threads(threads)
-    price_list, pdfs, text_model = PriceList(prices, image_rules), PdfReader(), resolve_embedder(embedder)
+    price_list, pdfs = PriceList(prices, image_rules), PdfReader()
+    text_model = None if embedder is None else resolve_embedder(embedder)
     readers = FileReaders(pdfs, file_readers)
     reading = ChatClient(reader or LOCAL_VISION_MODEL, price_list)
     seeing = ChatClient(vision or LOCAL_VISION_MODEL, price_list)
@@ -89,13 +91,14 @@ def assemble(
         reranker=resolve_reranker(reranker),
         judge=resolve_judge(judge),
     )
-    visual_encoders = resolve_encoders(encoders)
+    resolve_encoders(encoders)  # so that a mistake in them creates no store
     notes_pay = notes and any(pays(price_list.page_rule(name)) for name in (settings.price_as, reading.name))
     session_jobs = ["summarise", *["organise"] * bool(manager), *["pack_notes"] * notes_pay]
     store = Store(arguments.folder(path), session_jobs, **configured(catalog=catalog, blobs=blobs, index=index))
     with ExitStack() as on_failure:
         on_failure.callback(store.close)
         bound_embedder = BoundEmbedder(text_model, store, price_list)
+        visual_encoders = resolve_encoders(encoders, default=store.settle("encoder", SIGLIP))
         if vision:
             store.change_setting("vision", seeing.name)
         if manager:

@@ -104,7 +104,7 @@ def deposit(database: Database, entry: LedgerEntry) -> int:
     """Returns the receipt: the time in microseconds, which no other file has."""
     folder, content = _folder(database), json.dumps(entry, default=_encoded, ensure_ascii=False).encode()
     try:
-        folder.mkdir(exist_ok=True)
+        folder.mkdir(mode=0o700, exist_ok=True)
         while not _create(folder / f"{(receipt := time.time_ns() // 1000)}{_SUFFIX}", content):
             pass
     except OSError as error:
@@ -162,7 +162,7 @@ def _files(database: Database) -> list[Path]:
 
 def _create(file: Path, content: bytes) -> bool:
     try:
-        with file.open("xb") as opened:
+        with open(file, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as opened:
             opened.write(content)
     except FileExistsError:
         return False

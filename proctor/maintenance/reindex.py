@@ -10,12 +10,13 @@ from sqlalchemy import Connection, bindparam, select, update
 from proctor.costs.prices import PriceList
 from proctor.costs.usage import Call
 from proctor.ledger.entries import Ledger, LedgerEntry
-from proctor.models.embedders import Embedder
+from proctor.models.embedders import DEFAULT_EMBEDDER, Embedder, LocalEmbedder
+from proctor.models.siglip import SIGLIP
 from proctor.storage import schema
-from proctor.storage.bound_embedder import bill, identity_of
+from proctor.storage.bound_embedder import bill, identity_of, of_width
 from proctor.storage.codec import pack_vector
 from proctor.storage.database import batches
-from proctor.storage.format import write_setting
+from proctor.storage.format import FIRST_EMBEDDER, write_setting
 from proctor.storage.records import searchable
 from proctor.storage.store import Store
 
@@ -33,17 +34,26 @@ def rebuild_index(store: Store) -> int:
     return sum(store.index.count(owner) for owner in store.passages.owners())
 
 
+def move_to_defaults(store: Store, progress: Callable[[int], None] | None = None) -> int:
+    """Rebuild the index, and leave the default models of an earlier release for today's. Pictures are only queued."""
+    if (encoder := store.setting("encoder")) not in (None, SIGLIP):
+        store.change_setting("encoder", SIGLIP)
+        store.pictures.replace_vectors_of(encoder)
+    if (store.setting("embedder") or {}).get("name") == FIRST_EMBEDDER:
+        return reembed(store, LocalEmbedder(DEFAULT_EMBEDDER), progress)
+    return rebuild_index(store)
+
+
 def reembed(store: Store, embedder: Embedder, progress: Callable[[int], None] | None = None) -> int:
     """Swap every text vector for this embedder's. What that cost goes in the ledger, even if it fails."""
     started, prices = time.perf_counter(), PriceList(None)
-    calls: list[Call] = []
+    identity, calls = identity_of(embedder), list[Call]()
 
     def embed(texts: list[str]) -> bytes:
         began, vectors = time.perf_counter(), embedder.embed_passages(texts)
         calls.extend(bill(embedder, prices, texts, began))
-        return pack_vector(vectors)
+        return pack_vector(of_width(vectors, identity))
 
-    identity = identity_of(embedder)
     try:
         _swap_vectors(store, identity, embed, progress)
     finally:

@@ -17,7 +17,7 @@ from proctor.models.retries import with_retries
 from proctor.models.sentence_models import SentenceModel, load_sentence_model
 from proctor.models.vectors import Vectors, normalised
 
-DEFAULT_EMBEDDER = "intfloat/e5-small-v2"
+DEFAULT_EMBEDDER = "ibm-granite/granite-embedding-107m-multilingual"
 
 _BATCH_SIZE = 16
 _BATCH_CHARACTERS = 4_000

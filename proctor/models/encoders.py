@@ -64,12 +64,14 @@ class Encoders:
         return self.note if kind == "note" else self.page if kind == "page" else self.photo
 
 
-def resolve_encoders(chosen: Mapping[str, VisualEncoder | str | os.PathLike[str]] | None) -> Encoders:
-    """Loads no model."""
+def resolve_encoders(
+    chosen: Mapping[str, VisualEncoder | str | os.PathLike[str]] | None, default: str = SIGLIP
+) -> Encoders:
+    """`default` is for photos and pages. Loads no model."""
     uses = [field.name for field in fields(Encoders)]
     if not isinstance(chosen, Mapping | None) or any(use not in uses for use in chosen or {}):
         raise InputError(f'encoders must map {", ".join(uses)} to models, such as {{"page": "colglyph"}}.')
-    names = {"photo": SIGLIP, "page": SIGLIP, "note": "colglyph", **(chosen or {})}
+    names = {"photo": default, "page": default, "note": "colglyph", **(chosen or {})}
     return Encoders(**{use: _encoder(name, use) for use, name in names.items()})
 
 

@@ -26,6 +26,7 @@ class MissingBlobError(StoreError):
 class Blobs:
     def __init__(self, location: Path | Address, store: str = "") -> None:
         """Under a URL each store has a folder of its own, so that none sweeps away another's files."""
+        self._is_private = isinstance(location, Path)  # the hosts that mount one folder may run as different users
         if isinstance(location, Path):
             self._files, self._root = LocalFileSystem(), location.as_posix()
         elif location.scheme == "file":
@@ -88,7 +89,7 @@ class Blobs:
     def _write(self, path: str, data: bytes) -> None:
         with self._explained():
             if isinstance(self._files, LocalFileSystem):
-                _write_durably(Path(path), data)
+                _write_durably(Path(path), data, 0o700 if self._is_private else 0o777)
             else:
                 self._files.pipe_file(path, data)
 
@@ -124,10 +125,12 @@ def _s3() -> Any:
     return S3FileSystem(use_listings_cache=False, skip_instance_cache=True)
 
 
-def _write_durably(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
+def _write_durably(path: Path, data: bytes, mode: int) -> None:
+    for parent in (path.parent.parent, path.parent):
+        parent.mkdir(mode, parents=True, exist_ok=True)
     partial = path.with_name(f"{path.name}.{uuid.uuid4().hex}")
     try:
+        partial.touch(mode & 0o666)
         with partial.open("wb") as file:
             file.write(data)
             file.flush()

@@ -93,7 +93,7 @@ class Database:
                 connection.execute(select(func.pg_advisory_xact_lock(_SCHEMA_LOCK)))
                 yield connection
             return
-        with forks.held_off(), FileLock(f"{self.place}.lock"), self._turn() as connection:
+        with forks.held_off(), FileLock(f"{self.place}.lock", mode=0o600), self._turn() as connection:
             connection.detach()  # so that no later write gets a connection without foreign keys
             connection.exec_driver_sql("PRAGMA journal_mode=WAL")
             connection.exec_driver_sql("PRAGMA foreign_keys=OFF")  # or rebuilding a table would delete its children
@@ -110,7 +110,7 @@ class Database:
             if self.embedded:
                 with ExitStack() as locks:
                     for number in range(_INDEX_LOCK_FILES) if owner is None else [owner % _INDEX_LOCK_FILES]:
-                        locks.enter_context(FileLock(Path(f"{self.place}.index-locks", str(number))))
+                        locks.enter_context(FileLock(Path(f"{self.place}.index-locks", str(number)), mode=0o600))
                     yield connection
                 return
             whole = func.pg_advisory_xact_lock if owner is None else func.pg_advisory_xact_lock_shared

@@ -54,10 +54,15 @@ def sqlite_engine(url: URL) -> Engine:
 
 
 def postgres_engine(url: URL) -> Engine:
-    options = {name: value for name, value in _SERVER_OPTIONS.items() if name not in url.query}
+    options: dict[str, Any] = {name: value for name, value in _SERVER_OPTIONS.items() if name not in url.query}
+    options["prepare_threshold"] = None  # a pooler such as PgBouncer gives each transaction another session
     with from_extra("postgres", "A catalog on PostgreSQL"):
         return create_engine(
-            url, connect_args=options, pool_pre_ping=True, pool_timeout=BUSY_SECONDS, hide_parameters=True
+            url.difference_update_query(["prepare_threshold"]),
+            connect_args=options,
+            pool_pre_ping=True,
+            pool_timeout=BUSY_SECONDS,
+            hide_parameters=True,
         )
 
 

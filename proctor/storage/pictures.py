@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import exists, func, select, update
+from sqlalchemy import ColumnElement, exists, func, select, update
 
 from proctor.storage import queue, schema
 from proctor.storage.change import Change, Place
@@ -79,10 +79,16 @@ class Pictures:
     def encode_again(self, kind: Kind, encoder: str) -> None:
         """Queue the pictures of this kind whose vectors another encoder made, and the notes that have none."""
         stale = _pictures.encoder.is_distinct_from(encoder) if kind == "note" else _pictures.encoder != encoder
-        outdated = select(_pictures.owner, _pictures.key).where(_pictures.kind == kind, stale)
+        self._queue_encoding((_pictures.kind == kind) & stale)
+
+    def replace_vectors_of(self, encoder: str) -> None:
+        """Queue the pictures that this encoder has encoded."""
+        self._queue_encoding(_pictures.encoder == encoder)
+
+    def _queue_encoding(self, which: ColumnElement[bool]) -> None:
         with self._database.read() as connection:
-            rows = connection.execute(outdated).all()
-        for owner, key in rows:
+            rows = connection.execute(select(_pictures.owner, _pictures.key, _pictures.kind).where(which)).all()
+        for owner, key, kind in rows:
             with self._database.write() as connection:
                 change = Change(connection, owner)
                 if connection.scalar(select(exists().where(_pictures.key == key))):

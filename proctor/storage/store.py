@@ -3,6 +3,7 @@
 import logging
 import uuid
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -64,7 +65,7 @@ class Store:
             factory = index_factory(index)
             holder = OneIndex(lambda: self._open_index(factory), is_ours=isinstance(index, str) or callable(index))
         if catalog is None:
-            _make_folder(self.folder)
+            _make_private(self.folder)
             warn_if_on_network(self.folder)
         elif blobs is None:
             raise InputError(
@@ -102,6 +103,8 @@ class Store:
 
     def settle(self, name: str, value: Any) -> Any:
         """Give a setting this value unless it has one, and return the value that holds."""
+        if (settled := self.setting(name)) is not None:  # with nothing to do, take no write lock
+            return settled
         with self.database.write() as connection:
             write_setting(connection, name, value, replace=False)
             return read_setting(connection, name)
@@ -162,8 +165,15 @@ class Store:
             return factory(Layout(f"proctor_{store}", edition, len(embedder["probe"]), self.index.matrices))
 
 
-def _make_folder(folder: Path) -> None:
+def _make_private(folder: Path) -> None:
+    """The folder may be one that others can read. SQLite gives its log the catalog's mode."""
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not (folder / CATALOG_FILE).exists():
+            (folder / CATALOG_FILE).touch(mode=0o600)
     except OSError as error:
         raise StoreError(f"{folder} cannot hold a memory: {error.strerror}. Choose a writable folder.") from error
+    for part in (*folder.glob(f"{CATALOG_FILE}*"), folder / "blobs", folder / "ledger-inbox"):
+        with suppress(OSError):  # it is not there, or is another's
+            if (mode := part.stat().st_mode & 0o777) in (0o644, 0o755):  # as earlier releases left it
+                part.chmod(mode & 0o700)

@@ -10,10 +10,10 @@ from qdrant_client import QdrantClient
 
 from proctor.storage.index.qdrant import QdrantIndex
 from proctor.storage.services import Address
-from tests.backends.services import milvus, postgres, s3
+from tests.backends.services import milvus, pgbouncer, postgres, s3
 from tests.cli.conftest import proctor, reader, run, write
 
-__all__ = ["milvus", "postgres", "proctor", "reader", "run", "s3", "write"]
+__all__ = ["milvus", "pgbouncer", "postgres", "proctor", "reader", "run", "s3", "write"]
 
 on_services = partial(pytest.param, marks=pytest.mark.services)
 

@@ -71,6 +71,24 @@ def postgres():
         server.crash()
 
 
+@pytest.fixture
+def pgbouncer(postgres):
+    """The URL of a new database, behind a pooler that hands out its sessions by turns, for a transaction each."""
+    program = shutil.which("pgbouncer", path=os.pathsep.join([os.environ["PATH"], "/usr/sbin"]))
+    assert program, "PgBouncer is not installed."
+    port, user = free_port(), "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
+    with tempfile.TemporaryDirectory() as name:
+        (folder := Path(name)).chmod(0o755)
+        (folder / "users").write_text(f'"proctor" "{PASSWORD}"')
+        (folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host={HOST} port={postgres.port}\n[pgbouncer]\nlisten_addr = {HOST}\n"
+            f"listen_port = {port}\nunix_socket_dir =\nauth_type = scram-sha-256\nauth_file = users\n"
+            "pool_mode = transaction\ndefault_pool_size = 4\nserver_round_robin = 1\n"
+        )
+        with _listening([program, "pgbouncer.ini"], port, folder, user):
+            yield postgres.new_database().replace(f":{postgres.port}/", f":{port}/")
+
+
 @pytest.fixture(scope="session")
 def s3(tmp_path_factory):
     """A bucket's URL. The variables keep the client from every host but moto's."""
@@ -106,16 +124,23 @@ def milvus(tmp_path_factory):
 
 @contextmanager
 def _serving(folder, program, *arguments):
-    port, log = free_port(), folder / "log.txt"
+    port = free_port()
     command = [Path(sys.executable).with_name(program), *arguments, "--host", HOST, "--port", str(port)]
-    with log.open("wb") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
+    with _listening(command, port, folder):
+        yield port
+
+
+@contextmanager
+def _listening(command, port, folder, user=None):
+    log = folder / "log.txt"
+    with log.open("wb") as out, subprocess.Popen(command, cwd=folder, user=user, stdout=out, stderr=out) as process:
         try:
             deadline = time.monotonic() + SECONDS_TO_START
             while not _is_listening(port):
                 if process.poll() is not None or time.monotonic() > deadline:
-                    pytest.fail(f"{program} did not start:\n{log.read_text()}")
+                    pytest.fail(f"{command[0]} did not start:\n{log.read_text()}")
                 time.sleep(0.1)
-            yield port
+            yield
         finally:
             process.kill()
 

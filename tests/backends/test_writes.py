@@ -1,6 +1,7 @@
 """Importing, listing, large turns and forgetting a file, on every back end."""
 
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -58,3 +59,19 @@ def test_a_long_tag_is_stored_or_refused_before_anything_is_written(open_host):
         with pytest.raises(InputError, match="tag topic takes 1,541 bytes"):
             call("Hello.", user="ana", tags=too_long)
     assert memory.turns(user="ana") == []
+
+
+@pytest.mark.services
+@pytest.mark.parametrize("option", ["", "?prepare_threshold=None"])
+def test_a_catalog_works_behind_pgbouncer(pgbouncer, open_memory, tmp_path, option):
+    memory = open_memory(catalog=pgbouncer + option, blobs=tmp_path.as_uri())
+
+    def converse(user):
+        for number in range(10):
+            memory.add(said := f"Parcel {number} has {number} stamps.", user=user, id=str(number))
+            assert said in memory.recall(said, user=user).text
+        return memory.forget(user=user, id=["0", "1"])
+
+    with ThreadPoolExecutor(3) as threads:
+        assert list(threads.map(converse, ["ana", "ben", "cai"])) == [2, 2, 2]
+    assert (memory.flush(), check(memory.engine.store)) == ([], [])

@@ -7,8 +7,10 @@ import pytest
 from langchain_core.embeddings import DeterministicFakeEmbedding, Embeddings
 
 from proctor.errors import InputError, ModelError
-from proctor.models.embedders import DEFAULT_EMBEDDER, LocalEmbedder, resolve_embedder
+from proctor.models.embedders import LocalEmbedder, resolve_embedder
 from tests.fakes import RateLimitError
+
+E5 = "intfloat/e5-small-v2"
 
 
 class Fixed(Embeddings):
@@ -27,7 +29,7 @@ def test_e5_matches_sentence_transformers_given_the_prefixes() -> None:
     from sentence_transformers import SentenceTransformer
 
     texts = ["My dog is called Rex. " * 200, "", *(f"Invoice {'9' * digits}" for digits in range(18, 0, -1))]
-    reference, embedder = SentenceTransformer(DEFAULT_EMBEDDER, local_files_only=True), resolve_embedder(None)
+    reference, embedder = SentenceTransformer(E5), resolve_embedder(E5)
     vectors = embedder.embed_passages(texts)
     assert vectors.dtype == np.float32
     np.testing.assert_allclose(vectors, reference.encode([f"passage: {text}" for text in texts]), atol=1e-4)
@@ -41,7 +43,7 @@ def test_e5_matches_sentence_transformers_given_the_prefixes() -> None:
 def test_a_model_that_pools_otherwise_runs_in_torch_and_agrees(tmp_path: Path) -> None:
     from sentence_transformers import SentenceTransformer
 
-    SentenceTransformer(DEFAULT_EMBEDDER).save(str(tmp_path))
+    SentenceTransformer(E5).save(str(tmp_path))
     (tmp_path / "1_Pooling/config.json").write_text('{"embedding_dimension": 384, "pooling_mode": "max"}')
     expected = SentenceTransformer(str(tmp_path)).encode("my pet")
     np.testing.assert_allclose(resolve_embedder(str(tmp_path)).embed_query("my pet"), expected, atol=1e-4)

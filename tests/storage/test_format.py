@@ -7,6 +7,7 @@ import pytest
 from proctor import ProctorError
 from proctor.storage.mounts import warn_if_on_network
 from proctor.storage.store import CATALOG_FILE
+from tests.samples import photo
 
 
 def test_a_newer_format_is_refused_and_left_untouched(memory, open_memory, folder):
@@ -49,3 +50,15 @@ def test_a_folder_can_have_any_name_and_be_moved(open_memory, tmp_path):
         before = memory.recall("walnut", user="ana").evidence[0].text
     moved = (tmp_path / "a").rename(tmp_path / "记忆 50% [x]?#")
     assert open_memory(moved).recall("walnut", user="ana").evidence[0].text == before
+
+
+@pytest.mark.parametrize("left_open", [False, True])
+def test_only_its_owner_can_read_a_store(open_memory, folder, left_open):
+    folder.mkdir(mode=0o755)
+    if left_open:
+        open_memory().close()
+        (folder / "catalog.sqlite").chmod(0o644)
+    memory = open_memory()
+    memory.add("The code is walnut.", [photo()], user="ana")
+    memory.recall("code", user="ana")
+    assert [path.name for path in folder.rglob("*") if path.stat().st_mode & 0o077] == []

@@ -51,6 +51,9 @@ def fill(memory, user, dog, colour):
         said = " ".join(f"On walk {n} {dog} and I passed the {topic} and rested there for a while." for n in range(28))
         memory.add(said, user=user, session="diary", at=f"2024-02-0{day}", id=topic)
     assert memory.flush() == []
+    found = memory.recall("What is my dog called?", user=user)
+    memory.add([("user", "My dog?"), ("assistant", f"It is called {dog}.")], user=user, at="2024-02-20", recalled=found)
+    assert memory.flush() == []
     answers(memory, user)
     memory.add(files=[File(photo("blue", (96, 72)), name="late.png")], user=user, at="2024-03-01", id="late")
 

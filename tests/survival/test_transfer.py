@@ -193,7 +193,7 @@ def test_an_import_that_stopped_goes_on_with_the_next_user(archives, open_store,
 
 def test_the_commands(run, rich, tmp_path, monkeypatch):
     monkeypatch.setenv("PROCTOR_USER", "ana")
-    assert run("export", "all.zip").out == "Exported 2 users, with 18 turns and 6 files.\n"
+    assert run("export", "all.zip").out == "Exported 2 users, with 20 turns and 6 files.\n"
     assert "already exists" in run("export", "all.zip").err
     assert "Nothing is stored for nobody" in run("export", "x.zip", "--user", "nobody").err
     assert run("import", "all.zip", "--path", "new", "--user", "ana", "--json").json["users"] == ["ana"]

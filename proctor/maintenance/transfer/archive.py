@@ -17,7 +17,7 @@ from typing import IO, Annotated, Any
 from pydantic import BaseModel, Field, FiniteFloat, NonNegativeInt, ValidationError
 
 from proctor.errors import InputError, ProctorError, StoreError
-from proctor.storage.format import FORMAT
+from proctor.storage.format import FIRST_ENCODER, FORMAT
 from proctor.storage.migrations.steps import load_step, step_names
 from proctor.storage.records import content_digest
 
@@ -46,6 +46,7 @@ class Manifest(BaseModel):
     id: Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
     embedder: EmbedderIdentity | None
     vision: Name | None
+    encoder: Name | None = FIRST_ENCODER
     parts: list[Part]
 
 

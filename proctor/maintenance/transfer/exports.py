@@ -52,7 +52,7 @@ def export_archive(store: Store, path: Path, user: str | None = None, progress: 
                     progress(len(users) - number)
                 parts.append(_write_part(connection, archive, number, name))
                 _write_blobs(connection, store, archive, name, written)
-            models = {name: read_setting(connection, name) for name in ("embedder", "vision")}
+            models = {name: read_setting(connection, name) for name in ("embedder", "vision", "encoder")}
             manifest = Manifest(proctor_archive=FORMAT, terms=TERMS_VERSION, id=uuid.uuid4().hex, parts=parts, **models)
             archive.write_manifest(manifest)
     return Moved.of(parts)

@@ -4,7 +4,6 @@ import itertools
 import uuid
 from collections.abc import Iterator
 
-import numpy as np
 from sqlalchemy import Connection, Table, case, delete, insert, select
 from sqlalchemy.exc import IntegrityError
 
@@ -17,7 +16,7 @@ from proctor.maintenance.transfer.rows import MALFORMED, checked_rows
 from proctor.maintenance.transfer.tables import CARRIED
 from proctor.storage import ledger_schema, schema
 from proctor.storage.blob_marks import mark_blobs
-from proctor.storage.bound_embedder import SAME_MODEL
+from proctor.storage.bound_embedder import is_same_model
 from proctor.storage.change import Change
 from proctor.storage.counters import recount
 from proctor.storage.database import upsert
@@ -61,6 +60,8 @@ def import_archive(store: Store, archive: Archive, user: str | None = None, prog
             if done:
                 raise type(error)(f"{error} The first {done:,} user(s) are in; the same command goes on.") from error
             raise
+    if archive.manifest.encoder not in (None, store.setting("encoder")):
+        store.pictures.replace_vectors_of(archive.manifest.encoder)
     return Moved.of([parts[number] for number in left])
 
 
@@ -68,8 +69,7 @@ def _check_embedder(connection: Connection, manifest: Manifest) -> None:
     ours, theirs = read_setting(connection, "embedder"), manifest.embedder
     if ours is None or theirs is None:
         return
-    same_shape = ours["name"] == theirs.name and len(ours["probe"]) == len(theirs.probe)
-    if not same_shape or np.dot(ours["probe"], theirs.probe) <= SAME_MODEL:
+    if not is_same_model(ours, vars(theirs)):
         other = f"another {theirs.name}, which gives different vectors" if ours["name"] == theirs.name else theirs.name
         raise InputError(
             f"This memory was embedded with {ours['name']}, but the archive with {other}. Import it into a new "
@@ -106,8 +106,9 @@ def _insert_part(connection: Connection, store: Store, archive: Archive, part: i
     if manifest.embedder is not None:
         write_setting(connection, "embedder", {"id": uuid.uuid4().hex, **vars(manifest.embedder)}, replace=False)
         _check_embedder(connection, manifest)
-    if manifest.vision is not None:
-        write_setting(connection, "vision", manifest.vision, replace=False)
+    for name, model in (("vision", manifest.vision), ("encoder", manifest.encoder)):
+        if model is not None:
+            write_setting(connection, name, model, replace=False)
     local: Row = {"user": user, "spender": None if user is None else spender_of(connection, user)}
     has_memory = any(counts.get(table.name) for table in CARRIED if "owner" in table.c and table is not schema.jobs)
     change = Change.for_user(connection, user) if user is not None and has_memory else None
