@@ -36,6 +36,7 @@ class Question:
     why_no_text: str
     model: str
     rung: str
+    is_empty: bool  # memory added nothing to the request
     escalated: bool
     reason: str
     confidence: float
@@ -134,6 +135,7 @@ def _question(row: Any) -> Question:
         why_no_text="Hidden until checked for secrets" if withheld else "Text not logged, or forgotten",
         model=row.model,
         rung=row.rung,
+        is_empty=row.rung in ("pins", "profile") and not row.evidence_tokens,
         escalated=row.tier == "visual",
         reason=row.reason,
         confidence=row.confidence,
@@ -171,10 +173,12 @@ class EscalatingFile:
     totals: Totals
 
 
-def escalating_files(store: Store, sums: Sums, most: int) -> list[EscalatingFile]:
+def escalating_files(store: Store, sums: Sums, most: int, *, by_count: bool = False) -> list[EscalatingFile]:
     """The dearest first, by the first picture attached to each question. A file that was forgotten is not listed."""
     spent = {int(key): total([amounts]) for key, amounts in sums.by_label(FILE).items()}
     ranked = sorted(spent, key=lambda key: (-spent[key].known_usd, -spent[key].tokens, -key))
+    if by_count:
+        ranked.sort(key=lambda key: -spent[key].count)
     found: list[EscalatingFile] = []
     for keys in batches(ranked, 2 * most):
         if len(found) < most:

@@ -11,6 +11,7 @@ from proctor.costs.usage import Call, Usage, dollars, picos
 from proctor.storage.ledger_schema import entries
 
 READ_STEP = "read"  # a recall's estimate of what the reader will be charged
+MANAGER_STEPS = ("organise", "extract", "decide")  # the last two are in ledgers of format 2
 NOTHING_RELEVANT = "nothing_relevant"
 # The cascade, from the bottom. The last four are what an agent's model asks for afterwards.
 RUNGS = ("pins", "profile", "text", "thumbnail", "picture", "note", "search", "read", "table", "look")

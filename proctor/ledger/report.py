@@ -15,8 +15,8 @@ from sqlalchemy import BigInteger, ColumnElement, Connection, Select, cast, exis
 from proctor.costs.prices import PriceList
 from proctor.costs.usage import dollars
 from proctor.ledger import posting
-from proctor.ledger.records import NOTHING_RELEVANT, RUNGS
-from proctor.ledger.rollups import CALL, CHOICE, DAY, KIND, LATENCY, TAG, USER, Facet, day_of, latency_of
+from proctor.ledger.records import MANAGER_STEPS, NOTHING_RELEVANT, RUNGS
+from proctor.ledger.rollups import ALL, CALL, CHOICE, DAY, KIND, LATENCY, TAG, USER, Facet, day_of, latency_of
 from proctor.storage.database import Database
 from proctor.storage.ledger_schema import MEASURES, TOKEN_COUNTS, entries, entry_tags, rollups
 from proctor.storage.records import timestamp
@@ -259,9 +259,16 @@ class Costs(Totals):
     by_tag: dict[str, Totals]
     memory_tokens: int  # of `tokens`, all but the rest of your own requests: their prompts, history and replies
     memory_usd: Decimal | None
+    manager_tokens: int  # of `tokens`, the manager's calls
+    manager_usd: Decimal | None
     nothing_sent_rate: float  # the share of the questions for which nothing was relevant
     nothing_sent_saved_tokens: int  # an estimate, against filling their budgets
     nothing_sent_saved_usd: Decimal | None
+
+
+def has_entries(database: Database, selection: Selection) -> bool:
+    with summing(database, selection) as sums:
+        return bool(sums.by_label(ALL))
 
 
 def read_costs(database: Database, selection: Selection) -> Costs:
@@ -280,6 +287,7 @@ def costs_of(sums: Sums, most: int | None = None) -> Costs:
     queries = sum(totals.count for totals in by_tier.values())
     spent, saving = total(kinds.values()), Alternatives(sums).against_filling()
     rest_tokens, rest_picos = (sum(call[name] for call in calls.values()) for name in ("rest_tokens", "rest_picos"))
+    manager = total(measures for label, measures in calls.items() if label.split(" ")[0] in MANAGER_STEPS)
     return Costs(
         **vars(spent),
         queries=queries,
@@ -295,6 +303,8 @@ def costs_of(sums: Sums, most: int | None = None) -> Costs:
         by_tag=by_tag,
         memory_tokens=spent.tokens - rest_tokens,
         memory_usd=None if spent.usd is None else spent.usd - dollars(rest_picos),
+        manager_tokens=manager.tokens,
+        manager_usd=manager.usd,
         nothing_sent_rate=by_reason[NOTHING_RELEVANT].count / queries if NOTHING_RELEVANT in by_reason else 0.0,
         nothing_sent_saved_tokens=saving.tokens,
         nothing_sent_saved_usd=saving.usd,

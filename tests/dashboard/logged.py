@@ -13,6 +13,7 @@ def log_question(memory, text, *, user="ana", usd=1, escalated=False, trace=None
     fields = {
         "tier": "visual" if escalated else "text",
         "reason": "visual_detail" if escalated else "text_sufficient",
+        "rung": "picture" if escalated else "text",
         "modality": "none",
         "confidence": 0.1 if escalated else 0.9,
         "threshold": 0.5,

@@ -1,14 +1,19 @@
-"""The real command, driven in headless Chromium."""
+"""The dashboard, driven in headless Chromium."""
 
 import csv
 import shutil
+import socket
 import subprocess
 import sys
+import threading
+from datetime import UTC, datetime
 
 import pytest
+import uvicorn
 from playwright.sync_api import expect, sync_playwright
 
 from proctor import File, Policy
+from proctor.ledger.evaluations import Point, save_evaluation
 from proctor_integrations.cli import main
 from tests.dashboard.logged import log_question
 from tests.samples import photo
@@ -16,7 +21,10 @@ from tests.samples import photo
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 MARKUP = "</script><img src=x onerror=alert(1)>"
 
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not on the PATH. On Debian: apt install chromium")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not on the PATH. On Debian: apt install chromium"),
+]
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +44,19 @@ def page(browser):
 
 
 @pytest.fixture
-def url(asked, folder, tmp_path):
+def url(asked, client):
+    server = uvicorn.Server(uvicorn.Config(client.app, log_level="warning", ws="none"))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        yield f"http://127.0.0.1:{listener.getsockname()[1]}/"
+        server.should_exit = True
+        thread.join()
+
+
+@pytest.fixture
+def commands_url(asked, folder, tmp_path):
+    """The real command, in a process that must load no model."""
     command = [sys.executable, "-X", "importtime", "-m", "proctor_integrations.cli", "dashboard", "--port", "0"]
     with (
         (tmp_path / "log").open("w") as log,
@@ -54,7 +74,7 @@ def url(asked, folder, tmp_path):
 def explore(page):
     """Open the question that escalated, come back, and move the threshold to 0 by keyboard."""
     page.get_by_role("link", name="What colour is the toy").click()
-    expect(page.get_by_text(", below the threshold of 0.5").filter(visible=True)).to_have_count(1)
+    expect(page.get_by_text(", below the threshold of 50").filter(visible=True)).to_have_count(1)
     expect(page.get_by_role("img", name="Thumbnail of toy.png")).not_to_have_js_property("naturalWidth", 0)
     page.get_by_role("link", name="All questions").click()
     expect(page.locator("#new-rate")).to_have_text("50.0%")
@@ -65,8 +85,8 @@ def explore(page):
     expect(page.locator("#policy")).to_have_text('policy=Policy(threshold=0.00), price_as="gpt-4o"')
 
 
-def test_filter_trace_and_what_if(page, url, memory):
-    page.goto(url)
+def test_filter_trace_and_what_if(page, commands_url, memory):
+    page.goto(commands_url)
     expect(page.locator("#glance")).to_contain_text("3 questions")
     page.get_by_role("combobox", name="User").fill("ana")
     page.get_by_role("button", name="Apply").press("Enter")
@@ -78,7 +98,7 @@ def test_filter_trace_and_what_if(page, url, memory):
 
     memory.recall(MARKUP, user=MARKUP, tags={MARKUP: MARKUP})  # while it is being served
     page.set_viewport_size({"width": 360, "height": 740})
-    page.goto(url)
+    page.goto(commands_url)
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     page.locator("#questions").get_by_role("link", name=MARKUP).click()
     expect(page.get_by_role("heading", level=1)).to_have_text(MARKUP)
@@ -102,14 +122,57 @@ def test_a_file_leads_to_its_questions_and_questions_can_be_searched(page, url, 
         log_question(memory, f"Où est le scan n° {number} ?", user=f"user-{number}", usd=number + 1, escalated=True)
     page.goto(url)
     files, questions = page.locator("#files"), page.locator("#questions tbody th")
-    expect(files.get_by_role("link")).to_have_text([f"scan-{number}.png" for number in range(10, 0, -1)])
-    expect(files).to_contain_text("only the 10 that cost the most")
+    expect(files.locator("tbody a")).to_have_text([f"scan-{number}.png" for number in range(10, 0, -1)])
+    expect(files).to_contain_text("the top 10")
+    log_question(memory, "And again", user="user-0", usd=0, escalated=True)
+    files.get_by_role("link", name="Questions").click()
+    expect(files.locator("tbody a").first).to_have_text("scan-0.png")
     files.get_by_role("link", name="scan-7.png").click()
     expect(questions).to_have_text(["Où est le scan n° 7 ?"])
     page.get_by_role("link", name="Show all").click()
     page.get_by_role("searchbox").fill("LIVE sister")
     page.get_by_role("searchbox").press("Enter")
     expect(questions).to_have_text(["Where does my sister live?"])
+    assert page.url.endswith("#questions")
+
+
+def test_every_button_keeps_what_was_typed(page, url):
+    today, user = datetime.now(UTC).date().isoformat(), page.get_by_role("combobox", name="User")
+    page.goto(url)
+    user.fill("ana ")
+    page.get_by_role("button", name="Today").click()
+    expect(page.locator("#glance")).to_contain_text("2 questions")
+    expect(page.get_by_label("From")).to_have_value(today)
+    expect(page.get_by_label("To", exact=True)).to_have_value(today)
+    expect(page.get_by_role("button", name="Today")).to_have_attribute("aria-current", "true")
+    user.fill("ben")
+    page.get_by_role("button", name="Search").click()
+    expect(page.locator("#questions tbody th")).to_have_text(["Where does my sister live?"])
+
+
+def test_the_what_if_draws_the_latest_evaluation_beside_the_cost(page, url, store):
+    page.goto(url)
+    expect(page.locator("#evaluation")).to_contain_text("Run proctor eval")
+    points = [Point(2000, 0.8, 0.9, 900, 0.002), Point(500, 0.5, 0.6, 400, None), Point(2000, 0.5, 0.8, 700, 0.001)]
+    save_evaluation(store.database, points, 40)
+    page.reload()
+    lines = page.evaluate("Chart.getChart('quality').data.datasets.map(it => [it.label, it.data.map(at => at.y)])")
+    assert lines[:2] == [["Budget 500", [0.6]], ["Budget 2,000", [0.8, 0.9]]]
+    assert page.locator("#quality").bounding_box()["y"] == page.locator("#curve").bounding_box()["y"]
+    page.get_by_text("The evaluation as a table").click()
+    expect(page.get_by_role("row", name="2,000 80%")).to_contain_text("90.0%")
+
+
+def test_nothing_runs_together_on_a_phone(page, url, asked):
+    touching = """() => [...document.querySelectorAll(".spread, .ends")].filter((row) => {
+        const [one, next] = [...row.children].map((it) => it.getBoundingClientRect());
+        return next && next.top < one.bottom && next.left < one.right + 8;
+    }).map((row) => row.textContent)"""
+    page.set_viewport_size({"width": 390, "height": 800})
+    for address in (url, f"{url}questions/{asked['toy'].id}"):
+        page.goto(address)
+        assert page.evaluate(touching) == []
+        assert page.evaluate("document.documentElement.scrollWidth") == 390
 
 
 def test_back_today_and_apply_keep_the_controls_and_their_figures(page, url):
@@ -129,7 +192,7 @@ def test_back_today_and_apply_keep_the_controls_and_their_figures(page, url):
     page.go_back()
     expect_the_same()
     expect(user).to_have_value("")
-    page.get_by_role("link", name="Today").click()
+    page.get_by_role("button", name="Today").click()
     expect_the_same()
     user.fill("ana")
     page.get_by_role("button", name="Apply").click()
@@ -164,13 +227,13 @@ def test_savings_near_misses_and_failures_read_as_they_are(page, url, memory):
     expect(page.locator("#glance .card", has_text="full history").locator(".big")).to_contain_text("%")
     near = log_question(memory, "A near miss", confidence=0.4996, escalated=True)
     page.goto(f"{url}questions/{near}")
-    expect(page.locator(".why")).to_contain_text("0.4996, below the threshold of 0.5000")
+    expect(page.locator(".why")).to_contain_text("49.96%, below the threshold of 50.00%")
     log_question(memory, "A failure", reason="failed")
     page.goto(url)
     expect(page.get_by_role("row", name="A failure").locator(".badge")).to_have_text("Failed")
     with page.expect_download() as download:
         page.get_by_role("link", name="CSV of questions").click()
-    rows = list(csv.DictReader(download.value.path().read_text(encoding="utf-8").splitlines()))
+    rows = list(csv.DictReader(download.value.path().read_text(encoding="utf-8-sig").splitlines()))
     assert (len(rows), rows[-1]["question"], rows[-1]["reason"]) == (6, "A failure", "failed")
     page.get_by_role("link", name="A failure").click()
     expect(page.get_by_role("alert")).to_contain_text("This question failed")

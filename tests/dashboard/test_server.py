@@ -1,8 +1,11 @@
 """The pages, the exports and who may see them."""
 
+import codecs
 import csv
+import html
 import io
 import json
+import re
 from decimal import Decimal
 
 import pytest
@@ -10,6 +13,8 @@ from langchain_core.messages import AIMessage
 from prometheus_client.parser import text_string_to_metric_families
 
 from proctor import ProctorError
+from proctor.costs.usage import Call, Usage
+from proctor.ledger.records import RUNGS, LedgerEntry
 from proctor.ledger.report import Alternatives, Selection, summing
 from proctor_integrations.cli import main
 from proctor_integrations.dashboard.server import Access
@@ -26,6 +31,17 @@ def command(capsys, *arguments):
     return ending.value.code, *capsys.readouterr()
 
 
+def rows_of(response):
+    assert response.content.startswith(codecs.BOM_UTF8)
+    return list(csv.DictReader(io.StringIO(response.content.decode("utf-8-sig"))))
+
+
+def words_of(response, start="<main", end="</main"):
+    """What a reader sees between two pieces of a page's source."""
+    part = response.text.partition(start)[2].partition(end)[0].partition("<script")[0]
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", f"<{part}")).split())
+
+
 def test_empty_states_say_what_to_do(client, memory):
     assert "Nothing has been spent yet" in client.get("/").text
     memory.add("Hello", user="ana")
@@ -40,6 +56,7 @@ def test_empty_states_say_what_to_do(client, memory):
         ("/?since=2025-02-01&until=2025-01-01", 400, "Swap them"),
         ("/?tag=feature", 400, "NAME=VALUE"),
         ("/?tag=a=1&tag=a=2", 400, "Keep one"),
+        ("/?period=soon", 400, "Today, 7 days"),
         ("/?page=0", 400, "whole number"),
         ("/?threshold=2", 400, "from 0 to 1"),
         (f"/?file={2**63}", 400, "whole number"),
@@ -60,7 +77,7 @@ def test_an_unknown_price_is_never_a_number(open_memory, client, asked):
     page = client.get("/").text
     assert '<dt>Spend<dd class="big">unknown' in page
     assert "No price is known for" in page
-    assert next(csv.DictReader(io.StringIO(client.get("/costs.csv").text)))["usd"] == "unknown"
+    assert rows_of(client.get("/costs.csv"))[0]["usd"] == "unknown"
     assert 'proctor_known_cost_usd{model="house-model"' not in client.get("/metrics").text
 
 
@@ -131,9 +148,54 @@ def test_messages_that_were_sent_nothing_are_counted_and_no_threshold_moves_them
     costs = memory.costs()
     assert (costs.nothing_sent_rate, costs.nothing_sent_saved_tokens) == (0.5, 960)
     assert costs.nothing_sent_saved_usd == Decimal("0.00096")
-    assert "Saved ≈960 tokens" in client.get("/").text
+    assert "saved ≈960 tokens" in words_of(client.get("/"))
     with summing(store.database, Selection()) as sums:
         assert set(Alternatives(sums).escalations()) == {1}
+
+
+def test_each_rung_has_its_share_and_cost(client, memory):
+    memory.add(files=[photo("red")], user="ana")
+    for rung in RUNGS[:6]:
+        log_question(memory, rung, rung=rung, escalated=rung in RUNGS[3:], evidence_tokens=10)
+    for rung in RUNGS[6:]:
+        memory.engine.ledger.join(log_question(memory, "more", usd=2.5), log_question(memory, rung), rung)
+    by_rung = memory.costs().by_rung
+    assert (tuple(by_rung), [it.usd for it in by_rung.values()]) == (RUNGS, [1] * 6 + [3.5] * 4)
+    table = words_of(client.get("/"), 'id="rungs"', "</table")
+    assert (table.count("1 10.0% 10 $1.00 5.0%"), table.count("1 10.0% 20 $3.50 17.5%")) == (6, 4)
+
+
+@pytest.mark.parametrize(
+    ("rung", "tokens", "said"), [("profile", 80, "Profile"), ("pins", 9, "Pins only"), ("pins", 0, "Nothing")]
+)
+def test_a_question_that_was_not_searched_for_shows_what_it_got(client, memory, rung, tokens, said):
+    memory.add("Hello", user="ana")
+    id = log_question(memory, "Hi!", rung=rung, reason="nothing_relevant", evidence_tokens=tokens)
+    for page in (words_of(client.get("/"), 'id="questions"', "</table"), words_of(client.get(f"/questions/{id}"))):
+        assert f"{said} The message did not call for a search" in page
+
+
+def test_the_managers_cost_is_shown_apart(client, memory):
+    assert "the manager" not in client.get("/").text
+    calls = [Call(step, "m", Usage(500, usd=Decimal(2))) for step in ("organise", "extract", "caption")]
+    memory.engine.ledger.record(LedgerEntry("index", "ana", "m", calls, 1.0))
+    assert (memory.costs().manager_tokens, memory.costs().manager_usd) == (1000, 4)
+    assert "the manager $4.00 1,000 tokens" in words_of(client.get("/"))
+
+
+def test_spaces_around_a_name_count_only_where_the_ledger_has_them(client, memory, asked):
+    assert "1 question " in words_of(client.get("/", params={"user": " ana ", "tag": "feature = chat "}))
+    assert len(rows_of(client.get("/questions.csv", params={"user": "ana "}))) == 2
+    memory.recall("Who am I?", user="ana ")
+    assert [row["question"] for row in rows_of(client.get("/questions.csv", params={"user": "ana "}))] == ["Who am I?"]
+
+
+def test_a_spreadsheet_gets_ids_as_text_and_no_password(client, memory):
+    found = memory.recall("My wifi password is Sunflower!Tiger9, où est le café ?", user="ana")
+    [row] = rows_of(client.get("/questions.csv"))
+    assert not row["id"].isdecimal() and int(row["id"]) == found.id
+    assert "café" in row["question"] and "Sunflower" not in row["question"]
+    assert "café" in client.get(f"/questions/{row['id']}").text
 
 
 def test_memorys_share_is_shown_apart_from_the_rest_of_a_request(client, memory, asked):
@@ -151,9 +213,9 @@ def test_the_exports_agree_with_costs(client, memory, asked, folder, capsys):
     total = next(csv.DictReader(io.StringIO(text)))
     assert (int(total["tokens"]), Decimal(total["usd"])) == (costs.tokens, costs.usd)
     assert float(total["escalation_rate"]) == costs.escalation_rate
-    questions = client.get("/questions.csv?user=ana").text
-    assert [int(row["id"]) for row in csv.DictReader(io.StringIO(questions))] == [asked["dog"].id, asked["toy"].id]
-    assert command(capsys, "costs", "--path", folder, "--user", "ana", "--questions")[1] == questions
+    questions = client.get("/questions.csv?user=ana")
+    assert [int(row["id"]) for row in rows_of(questions)] == [asked["dog"].id, asked["toy"].id]
+    assert command(capsys, "costs", "--path", folder, "--user", "ana", "--questions")[1] == questions.text
     assert command(capsys, "costs", "--path", folder, "--csv")[1] == text
     gauges = {family.name: family.samples for family in text_string_to_metric_families(client.get("/metrics").text)}
     assert sum(sample.value for sample in gauges["proctor_questions"]) == costs.queries
@@ -166,7 +228,7 @@ def test_no_name_is_a_formula(client, memory):
         memory.add("Hello", user=user)
     log_question(memory, "=2+2", user="=1+1")
     assert ",'=1+1,'=2+2," in client.get("/questions.csv").text
-    names = {row["name"] for row in csv.DictReader(io.StringIO(client.get("/costs.csv").text))}
+    names = {row["name"] for row in rows_of(client.get("/costs.csv"))}
     assert {"'=1+1", "' +1", "'@SUM(A1)", "a;'-1", 'plain, "quoted"'} <= names
 
 

@@ -18,6 +18,7 @@ from proctor.ledger.rollups import CALL, KIND
 from proctor.storage.ledger_schema import TOKEN_COUNTS
 from proctor.storage.store import Store
 
+_BOM = "\ufeff"  # without it, Excel does not read the file as UTF-8
 _FIGURES = [field.name for field in fields(Totals)]
 _OF_THE_TOTAL = [field.name for field in fields(Costs) if field.name not in _FIGURES and "by_" not in field.name]
 _OF_A_QUESTION = ["operation", "model", "rung", "escalated", "reason", "confidence", "threshold", "latency_ms"]
@@ -35,14 +36,15 @@ def as_csv(costs: Costs) -> str:
         if name.startswith("by_"):
             for group, totals in groups.items():
                 rows.append([name.removeprefix("by_"), group, *_cells(totals, _FIGURES), *[""] * len(_OF_THE_TOTAL)])
-    return "".join(map(_line, rows))
+    return _BOM + "".join(map(_line, rows))
 
 
 def question_lines(questions: Iterable[Question]) -> Iterator[str]:
     """The header, and then a row for each question."""
-    yield _line(["id", "time", "user", "question", *_OF_A_QUESTION, *_OF_ITS_USAGE])
+    yield _BOM + _line(["id", "time", "user", "question", *_OF_A_QUESTION, *_OF_ITS_USAGE])
     for it in questions:
-        asked = [it.id, it.at.isoformat(timespec="seconds"), it.user or "", it.text or ""]
+        # A spreadsheet rounds a number of 16 digits. With underscores it is text there, and `int` still reads it.
+        asked = [f"{it.id:_}", it.at.isoformat(timespec="seconds"), it.user or "", it.text or ""]
         yield _line([*asked, *_cells(it, _OF_A_QUESTION), *_cells(it.usage, _OF_ITS_USAGE)])
 
 

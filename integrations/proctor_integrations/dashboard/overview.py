@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 
 from proctor.costs.prices import PriceList
+from proctor.ledger.evaluations import Evaluation, latest_evaluation
 from proctor.ledger.questions import (
     EscalatingFile,
     Question,
@@ -35,7 +36,7 @@ _STEPS = {1: "second", 10: "10 seconds", 60: "minute", 300: "5 minutes", 900: "1
 _STEPS |= {DAY: "day", 7 * DAY: "7 days", 30 * DAY: "30 days"}
 _MOST_POINTS = 100
 _MOST_ENTRIES_READ = 20_000  # a step under a day cannot use the rollups
-MODELS = (
+_MODELS = (
     *("gpt-5.6-sol", "gpt-5.6-terra", "gpt-5.6-luna", "gpt-5.4-mini", "gpt-4.1", "gpt-4o"),
     *("claude-opus-5-5", "claude-sonnet-5-5", "claude-haiku-4-5", "gemini-3.8-flash", "gemini-3.5-flash-lite"),
 )
@@ -82,7 +83,7 @@ def _step(sums: Sums) -> int:
 def _point(start: int, step: int, tiers: dict[str, list[Measures]]) -> Point:
     asked, escalated = total(tiers["text"] + tiers["visual"]), total(tiers["visual"])
     form = "%d %b %Y" if step > DAY else "%d %b" if step == DAY else "%d %b %H:%M" if step >= 3600 else "%H:%M"
-    label = datetime.fromtimestamp(start, UTC).strftime(form + ":%S" * (step < 60))
+    label = datetime.fromtimestamp(start, UTC).strftime("%H:%M:%S" if step < 60 else form)
     text, image, rate = (
         amount / asked.count if asked.count else None
         for amount in (asked.text_tokens + asked.output_tokens, asked.image_tokens, escalated.count)
@@ -107,7 +108,7 @@ class WhatIf:
 
 
 def read_what_if(sums: Sums, alternatives: Alternatives, price_as: str | None) -> WhatIf:
-    models, prices = [*dict.fromkeys([*MODELS, price_as] if price_as else MODELS)], PriceList()
+    models, prices = [*dict.fromkeys([*_MODELS, price_as] if price_as else _MODELS)], PriceList()
     pricings = [Pricing(None, alternatives.spend())]
     pricings += [Pricing(model, alternatives.spend_as(model, prices)) for model in models]
     counts = alternatives.spent.count, alternatives.movable, alternatives.escalations()
@@ -120,13 +121,14 @@ def read_what_if(sums: Sums, alternatives: Alternatives, price_as: str | None) -
 class Overview:
     costs: Costs
     asked: Totals
-    indexing: Totals
+    indexing: Totals  # every entry that is not a question
     usd_per_question: Decimal | None
     latency: dict[int, float]  # milliseconds, by percentile
     against_all_attached: Saving
     against_full_history: Saving
     timeline: Timeline
     what_if: WhatIf
+    evaluation: Evaluation | None
     files: list[EscalatingFile]
     has_more_files: bool
     file: EscalatingFile | None  # the one that the questions are narrowed to
@@ -136,11 +138,12 @@ class Overview:
 
 
 def read_overview(store: Store, filters: Filters, questions: int) -> Overview:
+    evaluation = latest_evaluation(store.database)
     with summing(store.database, filters.selection()) as sums:
         alternatives, kinds = Alternatives(sums), sums.by_label(KIND)
         asked, skipped = alternatives.spent, ((filters.page or 1) - 1) * questions
         listed = list_questions(sums, filters.narrowing(), skipped, questions + 1)
-        files = escalating_files(store, sums, LONGEST_LIST + 1)
+        files = escalating_files(store, sums, LONGEST_LIST + 1, by_count=filters.files_by == "count")
         return Overview(
             costs=costs_of(sums, LONGEST_LIST),
             asked=asked,
@@ -151,6 +154,7 @@ def read_overview(store: Store, filters: Filters, questions: int) -> Overview:
             against_full_history=alternatives.against_full_history(),
             timeline=read_timeline(sums),
             what_if=read_what_if(sums, alternatives, filters.price_as),
+            evaluation=evaluation,
             files=files[:LONGEST_LIST],
             has_more_files=len(files) > LONGEST_LIST,
             file=escalating_file(store, sums, filters.file) if filters.file else None,

@@ -2,6 +2,7 @@
 
 import base64
 import binascii
+import re
 import secrets
 import socket
 from collections.abc import Callable, Collection
@@ -18,7 +19,7 @@ from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, Response, StreamingResponse
+from starlette.responses import HTMLResponse, RedirectResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 from proctor.errors import InputError, ProctorError
@@ -39,7 +40,6 @@ _HEADERS = {
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-store",
 }
-_LARGEST_KEY = 2**63 - 1
 _LINES_AT_ONCE = 1_000
 
 
@@ -91,26 +91,31 @@ def _is_loopback(name: str) -> bool:
 
 
 def build_app(store: Store, traces: Traces, access: Access) -> Starlette:
+    def filters_of(request: Request) -> Filters:
+        return Filters.parse(request.url.query).as_meant(store.database)
+
     def overview(request: Request) -> Response:
         filters = Filters()
         try:
-            filters = _filters(request)
-            return HTMLResponse(pages.overview_page(store, filters))
+            filters = Filters.parse(request.url.query)
+            if period := request.query_params.get("period"):  # a button of the form, so that what was typed holds
+                return RedirectResponse(f"/{filters.during(period).query()}", HTTPStatus.SEE_OTHER)
+            return HTMLResponse(pages.overview_page(store, filters.as_meant(store.database)))
         except InputError as error:
             return HTMLResponse(pages.refused_page(filters, str(error)), HTTPStatus.BAD_REQUEST)
 
     def question(request: Request) -> Response:
-        key = request.path_params["key"]
-        if key > _LARGEST_KEY or (trace := traces.read(key)) is None:
-            return _error(404, f"The ledger has no question {key}. Choose one from the list.")
-        return HTMLResponse(pages.trace_page(trace, _filters(request)))
+        id = request.path_params["id"].replace("_", "")  # as the CSV writes it
+        if not re.fullmatch(r"[0-9]{1,18}", id) or (trace := traces.read(int(id))) is None:
+            return _error(404, f"The ledger has no question {id}. Choose one from the list.")
+        return HTMLResponse(pages.question_page(trace, filters_of(request)))
 
     def spreadsheet(request: Request) -> Response:
-        text = as_csv(read_costs(store.database, _filters(request).selection()))
+        text = as_csv(read_costs(store.database, filters_of(request).selection()))
         return Response(text, media_type="text/csv", headers=_saved_as("costs.csv"))
 
     def questions(request: Request) -> Response:
-        filters = _filters(request)
+        filters = filters_of(request)
         lines = question_lines(each_question(store.database, filters.selection(), filters.narrowing()))
         chunks = iter(lambda: "".join(islice(lines, _LINES_AT_ONCE)), "")
         return StreamingResponse(chunks, media_type="text/csv", headers=_saved_as("questions.csv"))
@@ -123,7 +128,7 @@ def build_app(store: Store, traces: Traces, access: Access) -> Starlette:
         response.headers.update(_HEADERS)
         return response
 
-    routes = {"/": overview, "/questions/{key:int}": question, "/metrics": metrics}
+    routes = {"/": overview, "/questions/{id}": question, "/metrics": metrics}
     routes |= {"/costs.csv": spreadsheet, "/questions.csv": questions}
     return Starlette(
         routes=[Route(path, endpoint) for path, endpoint in routes.items()],
@@ -143,10 +148,6 @@ def serve(app: Starlette, host: str, port: int, announce: Callable[[str], None])
     with listener:
         announce(f"http://{f'[{host}]' if is_ipv6 else host}:{listener.getsockname()[1]}/")
         uvicorn.Server(uvicorn.Config(app, log_level="warning", server_header=False, ws="none")).run([listener])
-
-
-def _filters(request: Request) -> Filters:
-    return Filters.parse(request.url.query)
 
 
 def _saved_as(name: str) -> dict[str, str]:

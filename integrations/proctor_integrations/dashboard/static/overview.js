@@ -1,10 +1,48 @@
+// The URL holds all of the page's state, so that Back, a reload and a copied link each show what the controls say.
+const state = {
+  get: (name) => new URLSearchParams(location.search).get(name),
+
+  // Writes values into the address and into every link and form that leads on. An empty one is left out.
+  set(values) {
+    const changed = (address) => {
+      const url = new URL(address);
+      for (const [name, value] of Object.entries(values)) value ? url.searchParams.set(name, value) : url.searchParams.delete(name);
+      return url;
+    };
+    for (const link of document.querySelectorAll('a[href^="/"]')) {
+      const { pathname, search, hash } = changed(link.href);
+      link.setAttribute("href", pathname + search + hash);
+    }
+    for (const form of document.forms) {
+      for (const [name, value] of Object.entries(values)) {
+        form.elements[name]?.remove();
+        if (value) form.append(Object.assign(document.createElement("input"), { type: "hidden", name, value }));
+      }
+    }
+    history.replaceState(null, "", changed(location.href));
+  },
+};
+
+// A browser brings back what was typed and never applied, over figures that know nothing of it.
+addEventListener("pageshow", (event) => {
+  if (event.persisted) for (const form of document.forms) form.reset();
+});
+
+// Enter presses a form's first button, which would leave the reader at the top, away from what was found.
+document.getElementById("words")?.addEventListener("keydown", (event) => {
+  if (event.key !== "Enter" || event.isComposing) return;
+  event.preventDefault();
+  event.target.nextElementSibling.click();
+});
+
 // Draws the charts and runs the what-if, from the figures that the page carries.
 (() => {
   const byId = (id) => document.getElementById(id);
   const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
   if (!byId("data")) return;
-  const { points, whatIf, logged } = JSON.parse(byId("data").textContent);
+  const { points, whatIf, logged, evaluated } = JSON.parse(byId("data").textContent);
 
+  const CHOSEN = "Chosen";
   const percent = (share, places = 1) => `${(share * 100).toFixed(places)}%`;
   const whole = (count) => Math.round(count).toLocaleString("en");
   const dollars = (usd) => { // as proctor.costs.usage.written has it
@@ -13,7 +51,7 @@
   };
   const dollarTick = (usd) => dollars(usd).replace(/(\.\d\d\d*?)0+$/, "$1");
 
-  function draw(id, type, labels, datasets, format, axis = {}) {
+  function draw(id, type, labels, datasets, format, axis = {}, top = undefined) {
     if (!byId(id)) return;
     Chart.getChart(id)?.destroy();
     const stacked = type === "bar";
@@ -24,14 +62,14 @@
       options: {
         animation: false,
         maintainAspectRatio: false,
-        interaction: { mode: "index", intersect: false },
+        interaction: { mode: labels ? "index" : "nearest", axis: "x", intersect: false },
         plugins: {
-          legend: { display: datasets.length > 1, position: "bottom", labels: { boxWidth: 10, boxHeight: 10 } },
-          tooltip: { callbacks: { label: (item) => `${item.dataset.label}: ${format(item.raw ?? 0)}` } },
+          legend: { display: datasets.length > 1, position: "bottom", labels: { boxWidth: 10, boxHeight: 10, filter: (item) => item.text !== CHOSEN } },
+          tooltip: { filter: (item) => item.dataset.label !== CHOSEN, callbacks: { label: (item) => `${item.dataset.label}: ${format(item.parsed.y ?? 0)}` } },
         },
         scales: {
           x: { stacked, grid: { display: false }, ticks: { maxTicksLimit: 5, maxRotation: 0 }, ...axis },
-          y: { stacked, min: 0, border: { display: false }, grid: { color: colour("line") }, ticks: { maxTicksLimit: 5, callback: (value) => tick(value) } },
+          y: { stacked, min: 0, max: top, border: { display: false }, grid: { color: colour("line") }, ticks: { maxTicksLimit: 5, callback: (value) => tick(value) } },
         },
       },
     });
@@ -45,12 +83,12 @@
   function drawTimeline() {
     const labels = points.map((point) => point.label);
     const of = (field) => points.map((point) => point[field]);
-    const spend = [series("Questions", "text", of("query_usd")), series("Indexing", "indexing", of("indexing_usd"))];
+    const spend = [series("Questions", "text", of("query_usd")), series("All else", "indexing", of("indexing_usd"))];
     draw("spend", "bar", labels, spend, dollars);
     const tokens = [series("Text", "text", of("text_tokens")), series("Image", "visual", of("image_tokens"))];
     draw("tokens", "bar", labels, tokens, whole);
     const line = { borderWidth: 2, pointRadius: 2 };
-    draw("rate", "line", labels, [series("Escalated", "visual", of("escalation_rate"), line)], percent);
+    draw("rate", "line", labels, [series("Sent a picture", "visual", of("escalation_rate"), line)], percent);
   }
 
   function spendChange(usd) {
@@ -67,7 +105,7 @@
     const threshold = (step / 100).toFixed(2);
     const { model, usd } = whatIf.pricings[byId("pricing").selectedIndex];
     const rates = whatIf.escalations.map((count) => count / whatIf.questions);
-    byId("threshold-value").textContent = threshold;
+    byId("threshold-value").textContent = `${step}%`;
     byId("new-rate").textContent = percent(rates[step]);
     byId("rate-change").textContent = `${percent(logged.rate)} as logged`;
     byId("new-spend").textContent = usd ? `≈${dollars(usd[step])}` : "unknown";
@@ -76,10 +114,25 @@
     byId("policy").textContent = model ? `${policy}, price_as=${JSON.stringify(model)}` : policy;
     byId("copy").textContent = "Copy";
 
-    const chosen = series("Chosen", "text", rates.map((rate, at) => (at === step ? rate : null)), { pointRadius: 6, clip: false });
-    const curve = series("Escalation rate", "visual", rates, { borderWidth: 2 });
-    const axis = { title: { display: true, text: "Threshold" }, ticks: { autoSkip: false, maxRotation: 0, callback: (at) => (at % 25 ? null : at / 100) } };
-    draw("curve", "line", rates.map((_, at) => (at / 100).toFixed(2)), [chosen, curve], percent, axis);
+    drawCurves(step, usd, rates);
+  }
+
+  // Cost and quality have the same thresholds along the bottom, so that one can be read against the other.
+  function drawCurves(step, usd, rates) {
+    const ticks = { stepSize: 0.25, callback: (share) => percent(share, 0), format: { style: "percent" } };
+    const axis = { type: "linear", min: 0, max: 1, title: { display: true, text: "Threshold" }, ticks };
+    const marker = (top) => series(CHOSEN, "muted", [0, top].map((y) => ({ x: step / 100, y })), { borderWidth: 1, borderDash: [4, 4] });
+    const [name, amounts, format] = usd ? ["Spend", usd, dollars] : ["Sent a picture", rates, percent];
+    const curve = series(name, "visual", amounts.map((y, at) => ({ x: at / 100, y })), { borderWidth: 2 });
+    draw("curve", "line", undefined, [curve, marker(Math.max(...amounts))], format, axis);
+
+    const shades = ["indexing", "text", "visual", "ink"];
+    const lines = [...new Set(evaluated.map((point) => point.budget))].map((budget, at) => {
+      const served = evaluated.filter((point) => point.budget === budget).map((point) => ({ x: point.threshold, y: point.served }));
+      const style = { borderWidth: 2, pointRadius: 3, clip: false, borderDash: at < shades.length ? [] : [6, 3] };
+      return series(`Budget ${whole(budget)}`, shades[at % shades.length], served, style);
+    });
+    draw("quality", "line", undefined, [...lines, marker(1)], percent, axis, 1);
   }
 
   const modelChosen = () => whatIf.pricings[byId("pricing").selectedIndex].model;
