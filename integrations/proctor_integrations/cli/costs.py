@@ -89,7 +89,7 @@ def dashboard(
         if export is None:
             server.serve(server.build_app(store, traces, access), host, port, announce)
         else:
-            _write(export, pages.exported_page(store, traces, filters))
+            _write(export, pages.exported_page(store, traces, filters.as_meant(store.database)))
             output.line(f"Wrote {export}. It quotes users' questions and memory, so share it with care.")
 
 
@@ -103,7 +103,9 @@ def _print_summary(spent: "Costs", user: str | None) -> None:
     if spent.nothing_sent_rate:
         fewer = output.tokens(spent.nothing_sent_saved_tokens, True)
         saving = f"{fewer} tokens, {output.dollars(spent.nothing_sent_saved_usd, True)}"
-        output.line(f"{spent.nothing_sent_rate:.0%} of the questions were sent nothing, which saved {saving}.")
+        output.line(f"{spent.nothing_sent_rate:.0%} of the questions got at most the profile, which saved {saving}.")
+    if spent.manager_tokens:
+        output.line(f"The manager took {spent.manager_tokens:,} tokens, {output.dollars(spent.manager_usd, False)}.")
     if spent.usd is None:
         unpriced = ", ".join(model for model, totals in spent.by_model.items() if totals.usd is None)
         known = output.dollars(spent.known_usd, spent.estimated)
