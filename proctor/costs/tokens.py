@@ -10,6 +10,7 @@ from tokenizers import Tokenizer
 from proctor import forks
 
 TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"
+_REVISION = "12fd25f77366fa6b3b4b768ec3050bf629380bac"  # once cached, a commit is read with no request
 
 logger = logging.getLogger(__name__)
 _loading = forks.Lock()
@@ -35,12 +36,10 @@ def _estimate(utf8: bytes) -> int:
 
 @cache
 def _load_tokenizer() -> Tokenizer | None:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import hf_hub_download
 
     try:
-        cached = try_to_load_from_cache(TOKENIZER, "tokenizer.json")
-        path = cached if isinstance(cached, str) else hf_hub_download(TOKENIZER, "tokenizer.json")
-        tokenizer = Tokenizer.from_file(path)
+        tokenizer = Tokenizer.from_file(hf_hub_download(TOKENIZER, "tokenizer.json", revision=_REVISION))
     except Exception as error:  # noqa: BLE001 - tokenizers raises plain Exception
         logger.warning(
             "Could not load the tokenizer of %s (%s). Token counts will be high estimates from characters.",

@@ -1,3 +1,4 @@
+import socket
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
@@ -17,7 +18,7 @@ def unloaded() -> Iterator[None]:
     tokens._load_tokenizer.cache_clear()
 
 
-def refuse(*args: object) -> str:
+def refuse(*args: object, **options: object) -> str:
     raise OSError("no network")
 
 
@@ -30,7 +31,7 @@ def test_counts() -> None:
 def test_a_warm_start_downloads_nothing(unloaded: None, monkeypatch: pytest.MonkeyPatch) -> None:
     count_tokens("fills the cache")
     tokens._load_tokenizer.cache_clear()
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", refuse)
+    monkeypatch.setattr(socket.socket, "connect", refuse)
     assert count_tokens("Hello world") == 2
 
 
@@ -39,7 +40,6 @@ def test_without_the_tokenizer_it_warns_once_and_errs_high(
 ) -> None:
     exact = [count_tokens(text) for text in TEXTS]
     tokens._load_tokenizer.cache_clear()
-    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *args: None)
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", refuse)
     with ThreadPoolExecutor() as pool:
         estimates = list(pool.map(count_tokens, TEXTS))
