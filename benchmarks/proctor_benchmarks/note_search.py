@@ -12,8 +12,8 @@ from proctor.errors import InputError
 from proctor.models.colglyph.adapter import Shape
 from proctor.models.colglyph.encoder import ColGlyphEncoder
 from proctor.models.encoders import VisualEncoder
-from proctor.models.loader import Source, load
-from proctor.models.maxsim import align, late_interaction, max_sim
+from proctor.models.torch_backend import Source, load
+from proctor.models.vectors import align, late_interaction, max_sim
 from proctor.text.terms import words
 from proctor.visual.typesetter import Typesetter
 from proctor_benchmarks.cases import Case

@@ -19,7 +19,7 @@ from proctor.ledger.entries import Ledger
 from proctor.models.chat import ChatClient
 from proctor.models.embedders import resolve_embedder
 from proctor.models.encoders import VisualEncoder, resolve_encoders
-from proctor.models.hardware import use_threads
+from proctor.models.hardware import use_hardware
 from proctor.models.ocr import Ocr, RapidOcr
 from proctor.models.rerankers import Reranker, resolve_reranker
 from proctor.models.siglip import SIGLIP
@@ -69,10 +69,11 @@ def assemble(
     fetch: bool = False,
     log_questions: bool = True,
     threads: int | None = None,
+    device: str | None = None,
     background: bool = True,
 ) -> Parts:
     """These are the arguments of `Memory`, which explains them."""
-    use_threads(threads)
+    use_hardware(threads=threads, device=device)
     price_list, pdfs = PriceList(prices, image_rules), PdfReader()
     text_model = None if embedder is None else resolve_embedder(embedder)
     readers = FileReaders(pdfs, file_readers)

@@ -66,6 +66,8 @@ class Memory:
         fetch: Read the URLs and paths that messages point to. Only for messages that you trust.
         log_questions: Keep the text of questions in the ledger, for the dashboard.
         threads: For each local model in this process. The default is PROCTOR_THREADS, else the cores, up to 8.
+        device: Where this process runs its local models: "cpu", "cuda", "cuda:N" or "mps". The default is
+            PROCTOR_DEVICE, else a GPU if there is one and the `torch` extra is installed.
         background: Do slow indexing in a thread. Otherwise it waits for `flush` or for a worker.
     """
 

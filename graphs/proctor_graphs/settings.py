@@ -3,8 +3,7 @@
 from dataclasses import dataclass, field
 
 from proctor.ingest.limits import Limits
-from proctor.models.cross_encoder import CrossEncoder
-from proctor.models.rerankers import Reranker
+from proctor.models.rerankers import CrossEncoder, Reranker
 from proctor.retrieval.weights import Weights
 from proctor.routing.judge import Judge, LinearJudge
 from proctor.routing.policy import Policy

@@ -16,7 +16,7 @@ from proctor.costs.prices import PriceList, replying_model, usage_report
 from proctor.costs.tokens import count_tokens
 from proctor.costs.usage import Call, Usage
 from proctor.errors import InputError, ModelError
-from proctor.models.loader import local_name
+from proctor.models.hub import local_name
 from proctor.models.local_chat import LocalChatModel
 from proctor.models.retries import with_retries
 

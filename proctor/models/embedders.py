@@ -1,27 +1,48 @@
 """Text vectors, from a local sentence-transformers model or from any LangChain `Embeddings`."""
 
+import logging
+import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, Protocol
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from langchain_core.embeddings import Embeddings
 
 from proctor import forks
+from proctor.costs.names import served_at
 from proctor.errors import InputError, ModelError
-from proctor.models.embedding_names import billed_name
-from proctor.models.loaded import once
-from proctor.models.loader import local_name
+from proctor.models.hardware import embeds_text_on_gpu
+from proctor.models.hub import Checkpoint, as_model_error, find_checkpoint, local_name, once
+from proctor.models.onnx import bert
 from proctor.models.retries import with_retries
-from proctor.models.sentence_models import SentenceModel, load_sentence_model
+from proctor.models.torch_backend import TorchEmbedder, load
 from proctor.models.vectors import Vectors, normalised
+
+logger = logging.getLogger(__name__)
 
 DEFAULT_EMBEDDER = "ibm-granite/granite-embedding-107m-multilingual"
 
-_BATCH_SIZE = 16
-_BATCH_CHARACTERS = 4_000
+_TEXTS_AT_ONCE = 256
 _COHERE_CHARACTERS = 2_048  # Bedrock refuses more, before version 4
+_POOLINGS = {"pooling_mode_mean_tokens": "mean", "pooling_mode_cls_token": "cls"}
+
+
+class _Facts(NamedTuple):
+    """What a model's own files do not say."""
+
+    prefixes: tuple[str, str] | None = None  # of a query and of a passage
+    bits: Literal[7, 32] = 32  # quantised only where that was measured to do no harm
+
+
+_E5 = _Facts(prefixes=("query: ", "passage: "))
+_E5_NAMES = re.compile(r"\be5-(small|base|large)(?!.*instruct)", re.IGNORECASE)
+_BY_FINGERPRINT = {
+    "3cd7ddbc708a": _E5,  # e5-small-v2
+    "137921c07ade": _Facts(bits=7),  # granite-embedding-107m-multilingual
+}
 
 
 class Embedder(Protocol):
@@ -47,31 +68,52 @@ class LocalEmbedder:
         self.billed_as: str | None = None
 
     def embed_passages(self, texts: Sequence[str]) -> Vectors:
-        model = once(self.name, load_sentence_model)
+        model, _, prefix = once(self.name, _load)
         vectors = np.empty((len(texts), model.dimensions), dtype=np.float32)
-        for rows in _batches(texts):
-            vectors[rows] = self._encode(model, [texts[row] for row in rows], model.passage_prefix)
+        with as_model_error(f"The embedder {self.name}"):
+            for start in range(0, len(texts), _TEXTS_AT_ONCE):
+                some = slice(start, start + _TEXTS_AT_ONCE)
+                vectors[some] = model.encode(texts[some], prefix, is_query=False)
         return vectors
 
     def embed_query(self, text: str) -> Vectors:
-        model = once(self.name, load_sentence_model)
-        return self._encode(model, [text], model.query_prefix).reshape(-1)
-
-    def _encode(self, model: SentenceModel, texts: list[str], prefix: str) -> Vectors:
-        try:
-            return model.encode(texts, prefix)
-        except Exception as error:
-            raise ModelError(f"The embedder {self.name} failed: {error}") from error
+        model, prefix, _ = once(self.name, _load)
+        with as_model_error(f"The embedder {self.name}"):
+            return model.encode([text], prefix, is_query=True).reshape(-1)
 
 
-def _batches(texts: Sequence[str]) -> Iterator[list[int]]:
-    """Rows of like length, which need little padding. Long texts go in small batches, which need little memory."""
-    rows = sorted(range(len(texts)), key=lambda row: -len(texts[row]))
-    start = 0
-    while start < len(rows):
-        size = max(1, min(_BATCH_SIZE, _BATCH_CHARACTERS // (len(texts[rows[start]]) + 1)))
-        yield rows[start : start + size]
-        start += size
+def _load(name: str) -> tuple[bert.BertEmbedder | TorchEmbedder, str, str]:
+    """The model, and the prefixes of a query and of a passage."""
+    checkpoint = find_checkpoint(name, *bert.TYPES, needs=["modules.json"])
+    fingerprint = checkpoint.weights().fingerprint("embeddings.LayerNorm.weight") if checkpoint else ""
+    facts = _BY_FINGERPRINT.get(fingerprint, _E5 if _E5_NAMES.search(Path(name).name) else _Facts())
+    model: bert.BertEmbedder | TorchEmbedder
+    pooling = _plain_pooling(checkpoint) if checkpoint else None
+    if checkpoint and pooling and bert.is_plain(checkpoint) and not embeds_text_on_gpu():
+        model = bert.BertEmbedder(checkpoint, pooling, facts.bits)
+    else:
+        model = load(name, TorchEmbedder)
+    stated = model.prompts.get("query") or "", model.prompts.get("document") or model.prompts.get("passage") or ""
+    return model, *(facts.prefixes or stated)
+
+
+def _plain_pooling(checkpoint: Checkpoint) -> str | None:
+    """How it pools its tokens' vectors, if that is all that it does."""
+    if not (modules := checkpoint.settings("modules.json")):
+        logger.warning(
+            "%s has no modules.json to say how it pools its tokens, so their mean is taken. If it was published with "
+            "one, copy that and the folder 1_Pooling beside its weights.",
+            checkpoint.name,
+        )
+        return "mean"
+    kinds = [module["type"].rpartition(".")[2] for module in modules]
+    if kinds not in (["Transformer", "Pooling"], ["Transformer", "Pooling", "Normalize"]):
+        return None
+    pooling = checkpoint.settings(f"{modules[1]['path']}/config.json")
+    if checkpoint.settings("sentence_bert_config.json").get("do_lower_case") or not pooling.get("include_prompt", True):
+        return None
+    modes = [_POOLINGS.get(key, value) for key, value in pooling.items() if key.startswith("pooling_mode") and value]
+    return modes[0] if modes in (["mean"], ["cls"]) else None
 
 
 class LangChainEmbedder:
@@ -127,6 +169,23 @@ def resolve_embedder(spec: Embeddings | str | None) -> Embedder:
         return LangChainEmbedder(init_embeddings(spec))
     except Exception as error:  # LangChain's message names the package or key that is missing
         raise ModelError(f"Could not set up the embedder {spec}: {error}") from error
+
+
+def billed_name(embeddings: Embeddings) -> str | None:
+    """Unlike chat models, they share no way to tell it. None for a model that runs in this process."""
+    package = type(embeddings).__module__.partition(".")[0]
+    model = getattr(embeddings, "model", None)
+    if package == "langchain_aws":
+        return f"bedrock:{getattr(embeddings, 'model_id', type(embeddings).__name__)}"
+    if not isinstance(model, str):
+        return None
+    if hasattr(embeddings, "azure_endpoint"):
+        # Left out, `model` is OpenAI's oldest, whatever the deployment runs.
+        is_given = "model" in getattr(embeddings, "model_fields_set", ())
+        return f"azure:{model if is_given else getattr(embeddings, 'deployment', None) or model}"
+    if package == "langchain_ollama":
+        return f"ollama:{model}"
+    return served_at(model, getattr(embeddings, "openai_api_base", None))
 
 
 def _first_attribute(owner: object, kind: type, *names: str) -> Any:

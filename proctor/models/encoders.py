@@ -12,8 +12,9 @@ from PIL import Image
 from proctor.errors import InputError
 from proctor.models.colglyph.adapter import SHAPE_FILE
 from proctor.models.colglyph.encoder import ColGlyphEncoder
-from proctor.models.colpali import ColPali
+from proctor.models.hub import as_model_error
 from proctor.models.siglip import SIGLIP, Siglip
+from proctor.models.torch_backend import TorchRetriever, load
 from proctor.models.vectors import Vectors
 
 
@@ -52,6 +53,23 @@ class SiglipEncoder:
 
     def encode_query(self, text: str) -> Vectors:
         return self._model.embed_text(text)[np.newaxis]
+
+
+class ColPali:
+    """A published late-interaction checkpoint, such as ColPali or ColQwen2."""
+
+    side = 1_123
+
+    def __init__(self, model: str) -> None:
+        self.name = model
+
+    def encode_images(self, images: Sequence[Image.Image]) -> list[Vectors]:
+        with as_model_error(f"The page encoder {self.name}"):
+            return [load(self.name, TorchRetriever).encode(image.convert("RGB")) for image in images]
+
+    def encode_query(self, text: str) -> Vectors:
+        with as_model_error(f"The page encoder {self.name}"):
+            return load(self.name, TorchRetriever).encode(text)
 
 
 @dataclass(frozen=True)

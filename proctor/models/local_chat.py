@@ -1,29 +1,49 @@
 """A LangChain chat model that runs on this machine and needs no key."""
 
-import json
+import base64
+import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 from langchain_core.callbacks import CallbackManagerForLLMRun
 from langchain_core.language_models import BaseChatModel, ModelProfile
 from langchain_core.language_models.chat_models import generate_from_stream
 from langchain_core.messages import AIMessageChunk, BaseMessage
 from langchain_core.outputs import ChatGenerationChunk, ChatResult
+from PIL import Image, ImageOps
 from pydantic import Field
 
 from proctor.costs.names import LOCAL_PREFIX
-from proctor.errors import InputError
-from proctor.models.generation import Generator, TorchGenerator
+from proctor.errors import InputError, ModelError
 from proctor.models.hardware import has_gpu
-from proctor.models.loaded import once
-from proctor.models.loader import load
-from proctor.models.onnx.llama import find_smolvlm
-from proctor.models.smolvlm import SmolVlm, chat_template
+from proctor.models.hub import on_disk, once
+from proctor.models.onnx.smolvlm import SmolVlm, chat_template, find_smolvlm
+from proctor.models.torch_backend import TorchGenerator, load
 
 _UNFINISHED_CHARACTER = "\ufffd"
+_ROLES = {"system": "system", "ai": "assistant", "AIMessageChunk": "assistant"}  # all others speak as the user
+_ZERO_WIDTH_SPACE = "\u200b"
+
+
+class Generator(Protocol):
+    """A loaded vision-language or text-only model. It keeps no state between calls, so threads may share it."""
+
+    sees: bool
+    context: int
+    added_tokens: list[str]
+    end_tokens: set[int]
+
+    def prepare(self, conversation: list[Any], images: list[Image.Image], *, split_images: bool) -> Mapping[str, Any]:
+        """The inputs for a conversation, `input_ids` among them."""
+
+    def continuation(self, inputs: Mapping[str, Any]) -> Iterator[int]:
+        """The likeliest next token, again and again. Work is done only as tokens are asked for."""
+
+    def decode(self, tokens: list[int]) -> str: ...
 
 
 class LocalChatModel(BaseChatModel):
@@ -60,6 +80,27 @@ class LocalChatModel(BaseChatModel):
         """The loaded model, which all instances share."""
         return load(self.model, TorchGenerator) if self.split_images else once(self.model, _load)
 
+    def prepare(self, messages: Sequence[BaseMessage]) -> Mapping[str, Any]:
+        """The model's inputs, with each message in the form that its chat template takes."""
+        generator, conversation, images = self.generator(), [], []
+        for message in messages:
+            parts: list[dict[str, str]] = []
+            for block in message.content_blocks:
+                if block["type"] == "image" and generator.sees:
+                    images.append(_open_image(block))
+                    parts.append({"type": "image"})
+                elif block["type"] == "text" or block["type"] == "text-plain":
+                    text = _escaped(block.get("text", ""), generator.added_tokens)
+                    if parts and parts[-1]["type"] == "text":
+                        text = f"{parts.pop()['text']}\n{text}"
+                    parts.append({"type": "text", "text": text})
+                elif block["type"] in {"image", "file", "audio", "video", "non_standard"}:
+                    raise InputError(f"{self.model} cannot read {block['type']} content. Use a model that can.")
+            parts = parts or [{"type": "text", "text": ""}]
+            role = _ROLES.get(message.type, "user")
+            conversation.append({"role": role, "content": parts if generator.sees else parts[0]["text"]})
+        return generator.prepare(conversation, images, split_images=self.split_images)
+
     def _generate(
         self,
         messages: list[BaseMessage],
@@ -80,7 +121,12 @@ class LocalChatModel(BaseChatModel):
         if limit < 1:
             raise InputError(f"max_tokens must be at least 1; got {limit}.")
         generator = self.generator()
-        inputs = generator.prepare(messages, split_images=self.split_images, max_tokens=limit)
+        inputs = self.prepare(messages)
+        if (read := inputs["input_ids"].shape[1]) + limit > generator.context:
+            raise ModelError(
+                f"The prompt is too long for {self.model}: {read:,} tokens and {limit:,} for the reply, "
+                f"where it holds {generator.context:,}. Send less text or fewer images, or use a larger model."
+            )
         stops = [phrase for phrase in stop or () if phrase]
         held_back = max(map(len, stops), default=1) - 1  # the end of the text may be the start of a stop phrase
 
@@ -97,7 +143,7 @@ class LocalChatModel(BaseChatModel):
                 yield ChatGenerationChunk(message=AIMessageChunk(content=text[sent:settled]))
                 sent = settled
 
-        read, written = inputs["input_ids"].shape[1], len(tokens)
+        written = len(tokens)
         yield ChatGenerationChunk(
             message=AIMessageChunk(
                 content=text[sent:],
@@ -115,13 +161,25 @@ def _load(name: str) -> Generator:
 
 def _has_vision(model: str) -> bool:
     """By the model's configuration if it is on disk, else by its name: making a model must not start a download."""
-    from huggingface_hub import try_to_load_from_cache
-
-    try:
-        folder = Path(model).expanduser()
-        config = folder / "config.json" if folder.is_dir() else try_to_load_from_cache(model, "config.json")
-        if isinstance(config, str | Path):
-            return "vision_config" in json.loads(Path(config).read_bytes())
-    except (OSError, ValueError):
-        pass  # a bad name or folder is reported, with its cure, when the model is loaded
+    with suppress(OSError, ValueError):  # a bad name or folder is reported, with its cure, when the model is loaded
+        checkpoint = on_disk(str(Path(model).expanduser()) if model.startswith("~") else model)
+        if checkpoint and checkpoint.config:
+            return "vision_config" in checkpoint.config
     return re.search(r"vl|vision|idefics|llava", model, re.IGNORECASE) is not None
+
+
+def _escaped(text: str, added_tokens: Sequence[str]) -> str:
+    """Break up "<image>" and its kind, which would otherwise be read as the model's own markers."""
+    markers = "|".join(re.escape(token) for token in added_tokens if token.startswith(("<", "[")))
+    return re.sub(f"(?={markers}).", lambda start: start[0] + _ZERO_WIDTH_SPACE, text) if markers else text
+
+
+def _open_image(block: Mapping[str, Any]) -> Image.Image:
+    url = block.get("url", "")
+    encoded = url.partition(",")[2] if url.startswith("data:") else block.get("base64")
+    if not encoded:
+        raise InputError("A local model fetches no URLs or file ids. Send the image itself, as base64.")
+    try:
+        return ImageOps.exif_transpose(Image.open(io.BytesIO(base64.b64decode(encoded))))
+    except (OSError, ValueError, Image.DecompressionBombError) as error:
+        raise InputError(f"An image in the prompt cannot be read: {error}") from error

@@ -8,9 +8,8 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch.utils.data import DataLoader, Dataset
 
-from proctor.models.colglyph.network import Network
-from proctor.models.colglyph.pixels import Pixels, Preparer
-from proctor.models.colglyph.tiles import fold_into_tiles
+from proctor.models.colglyph.encoder import fold_into_tiles
+from proctor.models.colglyph.network import Network, Pixels, Preparer
 from proctor.visual.typesetter import Typesetter
 
 _SHARD = 32  # about a minute of a small CPU's work
@@ -33,7 +32,7 @@ def note_features(
     workers = min(len(missing) // 8, (os.cpu_count() or 1) - 1, _MOST_WORKERS) if on_gpu else 0
     loader = DataLoader(shards, batch_size=None, num_workers=workers, collate_fn=tuple)
     for done, (tiles_per_note, batches) in enumerate(loader, 1):
-        seen = torch.cat([network.see(pixels) for pixels in batches])
+        seen = torch.cat([network.encode_pixels(pixels) for pixels in batches])
         file = files[missing[done - 1]]
         shard = {"features": seen.to("cpu", torch.bfloat16), "tiles": torch.tensor(tiles_per_note)}
         save_file(shard, file.with_suffix(".part"))

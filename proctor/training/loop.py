@@ -13,7 +13,7 @@ import torch
 
 from proctor.errors import InputError, ModelError
 from proctor.models.colglyph.network import Network
-from proctor.models.loader import Source, load
+from proctor.models.torch_backend import Source, load
 from proctor.training.examples import Examples
 from proctor.training.features import note_features
 from proctor.training.recipe import Recipe

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from proctor.models.encoders import VisualEncoder
-from proctor.models.maxsim import late_interaction
+from proctor.models.vectors import late_interaction
 from proctor.storage.records import Passage
 from proctor.storage.store import Store
 from proctor.visual.notes import Note

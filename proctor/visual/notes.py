@@ -9,7 +9,7 @@ from PIL import Image
 from proctor.costs.images import ImageRule
 from proctor.costs.tokens import count_tokens
 from proctor.models.encoders import ReadsText, VisualEncoder
-from proctor.models.maxsim import align
+from proctor.models.vectors import align
 from proctor.storage.records import SpokenTurn, Vector, timestamp
 from proctor.text.verbatim import must_stay_text
 from proctor.visual.typesetter import PageStyle, Typesetter

@@ -10,7 +10,7 @@ from proctor.errors import ModelError
 from proctor.ingest.files import Attachment
 from proctor.ingest.images import open_image
 from proctor.models.encoders import Encoders, SiglipEncoder, VisualEncoder
-from proctor.models.maxsim import late_interaction
+from proctor.models.vectors import late_interaction
 from proctor.retrieval.pictures import sent_with
 from proctor.retrieval.question import Question
 from proctor.retrieval.recipes import Remark

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from proctor.models.maxsim import max_sim
+from proctor.models.vectors import max_sim
 from proctor.storage.index.arrays import ArrayIndex
 from proctor.storage.index.backends import index_factory
 from proctor.storage.index.protocol import Layout, Point

@@ -8,7 +8,7 @@ from langchain_openai import AzureOpenAIEmbeddings, ChatOpenAI, OpenAIEmbeddings
 from proctor.costs.names import served_at
 from proctor.costs.prices import Price, PriceList, callers_call, replying_model, usage_report
 from proctor.models.chat import ChatClient
-from proctor.models.embedding_names import billed_name
+from proctor.models.embedders import billed_name
 from tests.fakes import WordEmbeddings
 
 PRICES = PriceList({"ours": Price(1), "house": Price(1, 10, cached=0), "gpt-4o": Price(1)})

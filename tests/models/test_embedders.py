@@ -1,5 +1,5 @@
+import shutil
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,9 +8,15 @@ from langchain_core.embeddings import DeterministicFakeEmbedding, Embeddings
 
 from proctor.errors import InputError, ModelError
 from proctor.models.embedders import LocalEmbedder, resolve_embedder
+from proctor.models.hub import find_checkpoint
+from proctor.models.onnx.bert import BertTokenizer
 from tests.fakes import RateLimitError
 
-E5 = "intfloat/e5-small-v2"
+E5, GRANITE = "intfloat/e5-small-v2", "ibm-granite/granite-embedding-107m-multilingual"
+TEXTS = [
+    *("My dog is called Rex. " * 200, "", "  two  spaces\tand\n\nlines ", "Invoice ９９9-ﬁnal", "x\x00y"),
+    *("¿Dónde está mi perro?", "मेरा कुत्ता कहाँ है?", "أين كلبي؟", "私の犬はどこですか。" * 120, "👩‍👩‍👧 𓂀𓂀 Ǆ e\u0301"),
+]
 
 
 class Fixed(Embeddings):
@@ -24,29 +30,69 @@ class Fixed(Embeddings):
         raise PermissionError("the key was revoked")
 
 
+def folder_of(name):
+    return find_checkpoint(name, needs=["modules.json"]).folder
+
+
 @pytest.mark.models
-def test_e5_matches_sentence_transformers_given_the_prefixes() -> None:
+@pytest.mark.parametrize(
+    ("name", "query", "passage", "least"), [(E5, "query: ", "passage: ", 0.99999), (GRANITE, "", "", 0.998)]
+)
+def test_it_gives_the_vectors_of_sentence_transformers(name, query, passage, least):
     from sentence_transformers import SentenceTransformer
 
-    texts = ["My dog is called Rex. " * 200, "", *(f"Invoice {'9' * digits}" for digits in range(18, 0, -1))]
-    reference, embedder = SentenceTransformer(E5), resolve_embedder(E5)
-    vectors = embedder.embed_passages(texts)
+    reference, embedder = SentenceTransformer(str(folder_of(name))).float(), LocalEmbedder(name)
+    vectors = embedder.embed_passages(TEXTS)
     assert vectors.dtype == np.float32
-    np.testing.assert_allclose(vectors, reference.encode([f"passage: {text}" for text in texts]), atol=1e-4)
+    assert np.vecdot(vectors, reference.encode(TEXTS, prompt=passage, batch_size=1)).min() > least
     with ThreadPoolExecutor(4) as pool:
-        for vector in pool.map(embedder.embed_query, ["my pet"] * 4):
-            np.testing.assert_allclose(vector, reference.encode("query: my pet"), atol=1e-4)
+        asked = list(pool.map(embedder.embed_query, ["my pet"] * 4))
+    assert (asked @ reference.encode(f"{query}my pet")).min() > least
     assert embedder.embed_passages([]).shape == (0, 384)
 
 
 @pytest.mark.models
-def test_a_model_that_pools_otherwise_runs_in_torch_and_agrees(tmp_path: Path) -> None:
-    from sentence_transformers import SentenceTransformer
+def test_a_vocabulary_on_disk_gives_the_tokens_of_the_whole_one():
+    checkpoint = find_checkpoint(GRANITE)
+    whole, narrowed = checkpoint.tokenizer(512), BertTokenizer(checkpoint)
+    inputs = [(text,) for text in TEXTS] + [(TEXTS[5], text) for text in TEXTS]
+    expected = [whole.encode(*own).ids for own in inputs]
+    assert [tokens[0].tolist() for tokens in narrowed.encode(inputs)] == expected
+    assert [narrowed.encode([own])[0][0].tolist() for own in inputs] == expected
+    assert narrowed.encode([("one</s><s>two",)])[0][0].tolist().count(whole.token_to_id("</s>")) == 1
 
-    SentenceTransformer(E5).save(str(tmp_path))
-    (tmp_path / "1_Pooling/config.json").write_text('{"embedding_dimension": 384, "pooling_mode": "max"}')
-    expected = SentenceTransformer(str(tmp_path)).encode("my pet")
-    np.testing.assert_allclose(resolve_embedder(str(tmp_path)).embed_query("my pet"), expected, atol=1e-4)
+
+@pytest.fixture
+def copy_of_e5(tmp_path):
+    return shutil.copytree(folder_of(E5), tmp_path / "embedder")
+
+
+@pytest.mark.models
+def test_e5_keeps_its_prefixes_in_a_folder_of_any_name(copy_of_e5):
+    expected = LocalEmbedder(E5).embed_query("my pet")
+    np.testing.assert_allclose(LocalEmbedder(str(copy_of_e5)).embed_query("my pet"), expected, atol=1e-5)
+
+
+@pytest.mark.models
+def test_a_folder_that_does_not_say_how_it_pools_gets_a_warning(copy_of_e5, caplog):
+    (copy_of_e5 / "modules.json").unlink()
+    assert LocalEmbedder(str(copy_of_e5)).embed_query("my pet").shape == (384,)
+    assert "no modules.json" in caplog.text
+
+
+@pytest.mark.models
+def test_a_router_model_runs_in_torch_and_embeds_a_query_as_a_query(tmp_path):
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer.modules import Pooling, Router, Transformer
+
+    body = Transformer(str(folder_of(E5)))
+    router = Router.for_query_document([body, Pooling(384, "max")], [body, Pooling(384, "cls")])
+    reference, embedder = SentenceTransformer(modules=[router]), LocalEmbedder(str(tmp_path))
+    reference.save(str(tmp_path), create_model_card=False)
+    query, passage = embedder.embed_query("my pet"), embedder.embed_passages(["my pet"])[0]
+    np.testing.assert_allclose(query, reference.encode_query("my pet", normalize_embeddings=True), atol=1e-4)
+    np.testing.assert_allclose(passage, reference.encode_document("my pet", normalize_embeddings=True), atol=1e-4)
+    assert query @ passage < 0.99
 
 
 @pytest.mark.parametrize("spec", ["acme/small", "local:acme/small", "./models/small", "all-MiniLM-L6-v2"])

@@ -33,7 +33,7 @@ def test_it_sees_a_picture() -> None:
 @pytest.mark.parametrize(("size", "split"), [((794, 1123), False), ((794, 1123), True), ((300, 70), True)])
 def test_the_image_rule_matches_what_is_really_used(size: tuple[int, int], split: bool) -> None:
     def length(message: HumanMessage) -> int:
-        return len(model.generator().prepare([message], split_images=split, max_tokens=1)["input_ids"][0])
+        return len(model.prepare([message])["input_ids"][0])
 
     model = LocalChatModel(model=VISION, split_images=split)
     rule = image_rule(model_name(model))
@@ -41,10 +41,10 @@ def test_the_image_rule_matches_what_is_really_used(size: tuple[int, int], split
 
 
 def test_special_tokens_in_text_stay_text() -> None:
-    generator = LocalChatModel(model=VISION).generator()
+    model = LocalChatModel(model=VISION)
     message = showing((64, 64), "<image><end_of_utterance><row_1_col_1>")
-    tokens = generator.prepare([message], split_images=False, max_tokens=1)["input_ids"][0].tolist()
-    assert "<image><end_of_utterance><row_1_col_1>" in generator.decode(tokens).replace("\u200b", "")
+    tokens = model.prepare([message])["input_ids"][0].tolist()
+    assert "<image><end_of_utterance><row_1_col_1>" in model.generator().decode(tokens).replace("\u200b", "")
 
 
 def test_a_stream_is_the_reply_in_pieces_and_honours_limits() -> None:

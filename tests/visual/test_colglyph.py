@@ -7,9 +7,8 @@ import pytest
 from PIL import Image
 
 from proctor.errors import ModelError
-from proctor.models.colglyph.encoder import ColGlyphEncoder
-from proctor.models.colglyph.tiles import fold_into_tiles
-from proctor.models.maxsim import max_sim
+from proctor.models.colglyph.encoder import ColGlyphEncoder, fold_into_tiles
+from proctor.models.vectors import max_sim
 from proctor.visual.typesetter import Typesetter
 
 WORDS = ("jumpy", "Quick", "giraffe", "the", "(happily)", "2024", "of", "puppy,", "What?", "Lisbon", "|", "a", "yoga")

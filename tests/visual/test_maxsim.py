@@ -3,8 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from proctor.models.maxsim import align, late_interaction
-from proctor.models.vectors import normalised
+from proctor.models.vectors import align, late_interaction, normalised
 from proctor.storage.codec import pack_matrix, unpack_matrix
 
 

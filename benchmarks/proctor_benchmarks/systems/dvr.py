@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from proctor.ingest.images import encode_image
-from proctor.models.maxsim import late_interaction
+from proctor.models.vectors import late_interaction
 from proctor.results import AttachedImage
 from proctor.storage.records import Vector
 from proctor.visual.notes import Note, encode_note, pack_pages

@@ -137,6 +137,8 @@ Manager = Annotated[str | None, _model("--manager", "keeps each user's digest an
 PriceAs = Annotated[str | None, _option("--price-as", "MODEL", f"Price for this model, not {DEFAULT_PRICE_AS}.")]
 _THREADS = "For each local model. The default is PROCTOR_THREADS, else the cores."
 Threads = Annotated[int | None, _option("--threads", "NUMBER", _THREADS, min=1)]
+_DEVICE = "For local models: cpu, cuda, cuda:N or mps. The default is PROCTOR_DEVICE, else a GPU if one can be used."
+Device = Annotated[str | None, _option("--device", "NAME", _DEVICE)]
 NoReranker = Annotated[bool, typer.Option("--no-reranker", help="Judge relevance with no model but the embedder.")]
 
 Session = Annotated[str | None, _option("--session", "NAME", "The session that it belongs to.", check_name)]

@@ -20,7 +20,7 @@ from rich.console import Console
 from rich.table import Table
 
 from proctor.costs.usage import Usage, written
-from proctor.errors import ProctorError
+from proctor.errors import EXTRAS, ProctorError, missing_package
 
 # Control codes but for tab and newline, the marks that reverse text, and the stand-ins for undecodable bytes.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -176,12 +176,17 @@ def _occasional_lines(activity: str) -> Report:
 
 @contextmanager
 def reporting() -> Iterator[None]:
-    """Turn a ProctorError into one line and an exit code. Anything else is a bug, and keeps its traceback."""
+    """Turn a ProctorError or a missing extra into one line and an exit code. A bug keeps its traceback."""
     try:
         with _logging_to_stderr():
             yield
     except ProctorError as failure:
         error(str(failure))
+        raise SystemExit(FAILURE) from None
+    except ModuleNotFoundError as failure:
+        if not any(failure.name in packages for packages in EXTRAS.values()):
+            raise
+        error(missing_package(failure))
         raise SystemExit(FAILURE) from None
 
 

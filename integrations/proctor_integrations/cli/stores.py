@@ -41,6 +41,7 @@ class Models:
 
     embedder: options.Embedder = None
     threads: options.Threads = None
+    device: options.Device = None
 
     def open(self, path: Path, **more: Any) -> AbstractContextManager["Memory"]:
         return open_memory(path, **self.arguments(), **more)

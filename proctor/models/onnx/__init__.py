@@ -1,5 +1,5 @@
-"""The default models on ONNX Runtime, which starts in a fraction of the time that torch takes to import.
+"""The default models on ONNX Runtime, which is a fraction of torch's size and starts in a fraction of its time.
 
-A `Checkpoint` is a model as it was published. `bert`, `vit` and `llama` each write one architecture's layers to a
-`Graph`, straight from the checkpoint's weights. `cache` keeps the result, and a `Session` runs it.
+`bert`, `vit` and `smolvlm` each write an architecture's layers to a `Graph`, straight from a checkpoint's weights.
+`runtime` keeps the result on disk, and runs it.
 """

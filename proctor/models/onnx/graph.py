@@ -10,7 +10,7 @@ import onnx
 from numpy.typing import DTypeLike, NDArray
 from onnx import helper, numpy_helper
 
-from proctor.models.onnx.checkpoint import Weights
+from proctor.models.hub import Weights
 
 Bits = Literal[7, 8, 32]
 Array = NDArray[Any]
@@ -25,7 +25,7 @@ _MIXED_CHANNELS = 64
 
 
 class Graph:
-    """With weights of 7 or 8 `bits`, the large matrix products run on bytes, in a quarter of the memory.
+    """With weights of 7 or 8 `bits`, the large matrix products run in int8, in a quarter of the memory.
 
     With 7 they are twice as fast as floats: x86 has a quick instruction for signed weights, which overflows on larger
     ones. With 8 they are unsigned, a fifth slower than that, and half as far off.
@@ -51,7 +51,8 @@ class Graph:
         """An operator with several outputs."""
         taken = [self.constant(it) if isinstance(it, np.ndarray) else it or "" for it in inputs]
         made = [next(self._names) for _ in range(outputs)]
-        self._graph.node.append(helper.make_node(kind, taken, made, domain=_CONTRIB * (kind in _FUSED), **attributes))
+        domain = _CONTRIB if kind in _FUSED else ""
+        self._graph.node.append(helper.make_node(kind, taken, made, domain=domain, **attributes))
         return made
 
     def constant(self, array: Array) -> Value:
@@ -75,9 +76,10 @@ class Graph:
         """Each sequence, cut down to one of its tokens."""
         return self.op("Gather", sequences, np.array([place]), axis=1)
 
-    def lookup(self, table: Array, tokens: Value) -> Value:
-        """The tokens' rows of an embedding table. That is most of a multilingual model, hence half precision."""
-        return self.op("Cast", self.op("Gather", table.astype(np.float16), tokens), to=onnx.TensorProto.FLOAT)
+    def lookup(self, table: str, tokens: Value) -> Value:
+        """The tokens' rows of an embedding table. That is most of a model, so it is float16, and mapped, not read."""
+        rows = self.op("Gather", self.weights.read(f"{table}.weight", np.float16), tokens)
+        return self.op("Cast", rows, to=onnx.TensorProto.FLOAT)
 
     def layer_norm(self, x: Value, name: str, epsilon: float) -> Value:
         scale, shift = self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
@@ -91,14 +93,14 @@ class Graph:
 
     def product(self, x: Value, matrix: Array, bias: Array | None = None, *, exact: bool = False) -> Value:
         """`x @ matrix.T + bias`, for `x` of shape (sequences, tokens, channels)."""
-        y = self.op("MatMul", x, matrix.T) if exact or self._bits == 32 else self._on_bytes(x, matrix)
+        y = self.op("MatMul", x, matrix.T) if exact or self._bits == 32 else self._quantised(x, matrix)
         return y if bias is None else self.op("Add", y, bias)
 
-    def save(self, file: BinaryIO) -> None:
+    def save(self, file: Path) -> None:
         opsets = [helper.make_opsetid("", 21), helper.make_opsetid(_CONTRIB, 1)]
-        file.write(helper.make_model(self._graph, opset_imports=opsets, ir_version=10).SerializeToString())
+        file.write_bytes(helper.make_model(self._graph, opset_imports=opsets, ir_version=10).SerializeToString())
 
-    def _on_bytes(self, x: Value, matrix: Array) -> Value:
+    def _quantised(self, x: Value, matrix: Array) -> Value:
         """A few of a transformer's channels are far larger than the rest, and would leave those no precision.
 
         So both sides are first turned by one rotation, which spreads such a channel over its neighbours and leaves the
@@ -107,15 +109,15 @@ class Graph:
         rotation = _hadamard(math.gcd(matrix.shape[1], _MIXED_CHANNELS))
         matrix = (matrix.reshape(-1, len(rotation)) @ rotation).reshape(matrix.shape)
         steps = np.maximum(np.abs(matrix).max(axis=1) / (2 ** (self._bits - 1) - 1), 1e-12)
-        no_weight = np.array(0, np.int8) if self._bits == 7 else np.array(128, np.uint8)
-        levels = (np.rint(matrix / steps[:, np.newaxis]) + no_weight).astype(no_weight.dtype)
+        zero_point = np.array(0, np.int8) if self._bits == 7 else np.array(128, np.uint8)
+        levels = (np.rint(matrix / steps[:, np.newaxis]) + zero_point).astype(zero_point.dtype)
 
         blocks = self.op("Reshape", x, np.array([-1, len(rotation)]))
         x = self.op("Reshape", self.op("MatMul", blocks, rotation), self.op("Shape", x))
         largest = self.op("Max", self.op("ReduceMax", self.op("Abs", x), np.array([-1])), np.array(1e-12, np.float32))
         step, zero = np.array(1 / 127, np.float32), np.array(128, np.uint8)
         x = self.op("QuantizeLinear", self.op("Div", x, largest), step, zero)
-        return self.op("Mul", self.op("MatMulIntegerToFloat", x, levels.T, step, steps, zero, no_weight), largest)
+        return self.op("Mul", self.op("MatMulIntegerToFloat", x, levels.T, step, steps, zero, zero_point), largest)
 
 
 def _hadamard(size: int) -> Array:

@@ -55,14 +55,14 @@ def write_siglip_pictures(tower: Tower, graph: "Graph") -> None:
 def write_siglip_texts(tower: Tower, graph: "Graph") -> None:
     """One vector for a text that is padded to the full length: that of its last position."""
     tokens = graph.input("tokens", np.int32, 1, tower.max_position_embeddings)
-    x = graph.lookup(graph.weights["text_model.embeddings.token_embedding.weight"], tokens)
+    x = graph.lookup("text_model.embeddings.token_embedding", tokens)
     x = graph.op("Add", x, graph.weights["text_model.embeddings.position_embedding.weight"])
     x = _layers(graph, tower, "text_model", x, last_only=True)
     x = graph.layer_norm(x, "text_model.final_layer_norm", tower.layer_norm_eps)
     graph.output(graph.linear(x, "text_model.head", exact=True))
 
 
-def write_smolvlm_eyes(config: Any, graph: "Graph") -> None:
+def write_smolvlm_vision(config: Any, graph: "Graph") -> None:
     """The picture as input vectors of the language tower: each is made of a square of neighbouring patches."""
     tower, square = Tower.of(config["vision_config"]), config["scale_factor"]
     across = tower.image_size // tower.patch_size // square

@@ -9,7 +9,7 @@ from pymilvus import CollectionSchema, DataType, MilvusClient
 from pymilvus.client.embedding_list import EmbeddingList
 from pymilvus.milvus_client.index import IndexParams
 
-from proctor.models.maxsim import max_sim
+from proctor.models.vectors import max_sim
 from proctor.storage.index.milvus_collection import Collection, expression, row_of
 from proctor.storage.index.protocol import Layout, Point, Sparse, Writers
 from proctor.storage.index.servers import TIMEOUT_SECONDS, endpoint, explained, requests_of

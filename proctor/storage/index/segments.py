@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from proctor.models.maxsim import max_sim
+from proctor.models.vectors import max_sim
 from proctor.storage.database import batches
 from proctor.storage.index.protocol import FieldValue, Point, Sparse
 from proctor.storage.records import Vector

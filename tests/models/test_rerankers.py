@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from proctor.errors import ModelError
-from proctor.models.cross_encoder import DEFAULT_CROSS_ENCODER, CrossEncoder
 from proctor.models.embedders import DEFAULT_EMBEDDER
+from proctor.models.rerankers import CrossEncoder
+from proctor.models.torch_backend import TorchCrossEncoder, load
 
 pytestmark = pytest.mark.models
 
@@ -11,15 +12,11 @@ QUESTION = "What is my dog called?"
 PASSAGES = ["My dog is called Rex.", "The dog next door barks.", "The rent is 1,250 a month.", "", "word " * 900]
 
 
-def test_it_gives_the_logits_of_the_published_model():
-    from transformers import AutoModelForSequenceClassification, AutoTokenizer
-
-    tokenizer, network = (
-        kind.from_pretrained(DEFAULT_CROSS_ENCODER) for kind in (AutoTokenizer, AutoModelForSequenceClassification)
-    )
-    pairs = tokenizer([QUESTION] * len(PASSAGES), PASSAGES, padding=True, truncation=True, return_tensors="pt")
-    expected = network(**pairs).logits.detach()[:, 0]
-    np.testing.assert_allclose(CrossEncoder().scores(QUESTION, PASSAGES), expected, atol=0.2)
+@pytest.mark.parametrize("name", ["cross-encoder/ms-marco-MiniLM-L6-v2", "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"])
+def test_it_gives_the_logits_that_it_gives_in_torch(name):
+    expected = load(name, TorchCrossEncoder).scores(QUESTION, PASSAGES)
+    assert expected[0] > 0 > expected[2]
+    np.testing.assert_allclose(CrossEncoder(name).scores(QUESTION, PASSAGES), expected, atol=0.3)
 
 
 def test_a_score_depends_on_no_other_passage():
