@@ -126,7 +126,7 @@ def test_a_user_joins_others_under_new_keys_and_can_be_forgotten(archives, open_
     assert set() < {key for trace in traces for key, _ in trace["retrieved"] + trace["reranked"]} <= passages
     assert set() < {key for trace in traces for key in trace["attached"]} <= pictures
     assert any("called Biscuit" in repack(store, trace["recipe"]).text for trace in traces)
-    assert memory.forget(user="ana", everything=True) == 9
+    assert memory.forget(user="ana", everything=True) == 10
     assert (len(memory.turns(user="ben")), len(blobs(folder)), check(store)) == (1, 1, [])
 
 
