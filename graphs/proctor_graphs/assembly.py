@@ -26,8 +26,8 @@ from proctor.models.siglip import SIGLIP
 from proctor.retrieval.bias import CueDetector, ModelDetector
 from proctor.routing.judge import Judge, resolve_judge
 from proctor.routing.policy import Policy
-from proctor.storage.bound_embedder import BoundEmbedder
-from proctor.storage.index.backends import IndexChoice
+from proctor.storage.embedder import BoundEmbedder
+from proctor.storage.index.servers import IndexChoice
 from proctor.storage.services import configured
 from proctor.storage.store import Store
 from proctor.visual.notes import pays

@@ -9,18 +9,17 @@ from proctor.errors import ModelError
 from proctor.hierarchy.digest import digest_text
 from proctor.results import Added
 from proctor.retrieval.recipes import Recipe
-from proctor.storage.bulk_work import bulk_work
 from proctor_graphs.billing import Billing
 from proctor_graphs.budgets import Budgets
-from proctor_graphs.enrichment import Enrichment
-from proctor_graphs.indexing import build_indexing_graph
+from proctor_graphs.indexing.graph import build_indexing_graph
+from proctor_graphs.indexing.jobs import Enrichment
+from proctor_graphs.indexing.submissions import AddRequest
+from proctor_graphs.indexing.worker import Worker
 from proctor_graphs.parts import Graph, Parts, run_apart
 from proctor_graphs.query.expansion import Sent, expand
 from proctor_graphs.query.graph import build_query_graph
 from proctor_graphs.query.options import QueryOptions, build_request
 from proctor_graphs.query.state import Outcome, QueryRequest, RunLog
-from proctor_graphs.submissions import AddRequest
-from proctor_graphs.worker import Worker
 
 
 class Engine:
@@ -47,8 +46,7 @@ class Engine:
         return type(self)(replace(self.parts, settings=replace(self.settings, **settings)))
 
     def add(self, *requests: AddRequest) -> Added:
-        with bulk_work():
-            added: Added = run_apart(self.indexing_graph, {"requests": requests})["added"]
+        added: Added = run_apart(self.indexing_graph, {"requests": requests})["added"]
         return added
 
     def digest(self, user: str) -> str:

@@ -10,8 +10,8 @@ from proctor.costs.tokens import count_tokens
 from proctor.errors import InputError
 from proctor.ingest.documents import page_texts
 from proctor.ingest.originals import is_same_type, load_original
-from proctor.storage.files import FileRow, Files
-from proctor.storage.labels import Metadata
+from proctor.storage.records import Metadata
+from proctor.storage.turns.files import FileRow, Files
 from proctor.text.decoding import clean_text
 from proctor.text.names import own_name
 from proctor.text.page_ranges import Pages, chosen_pages

@@ -10,9 +10,9 @@ from proctor.ingest.documents import new_files
 from proctor.ingest.originals import is_same_type, load_original
 from proctor.ledger.entries import LedgerEntry
 from proctor.storage.blobs import MissingBlobError
-from proctor.storage.copies import vectors_for_file
-from proctor.storage.file_swap import swap_reading
-from proctor.storage.files import FileRow, Files
+from proctor.storage.pictures import vectors_for_file
+from proctor.storage.turns.files import FileRow, Files
+from proctor.storage.turns.writing import swap_reading
 from proctor_graphs.parts import Parts
 
 
@@ -48,5 +48,5 @@ def _refresh(parts: Parts, user: str, file: FileRow) -> list[str]:
     calls: list[Call] = parts.embedder.fill(passages, vectors_for_file(store.database, file.owner, new[0]))
     if calls:
         parts.ledger.record(LedgerEntry("reindex", user, calls[0].model, calls, time.perf_counter() - started))
-    swap_reading(store, file, new)
+    swap_reading(store.database, store.blobs, file, new)
     return warnings

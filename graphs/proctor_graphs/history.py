@@ -9,9 +9,9 @@ from proctor.ingest.exchanges import Exchange, exchanges_of
 from proctor.ingest.messages import to_messages
 from proctor_graphs import arguments
 from proctor_graphs.engine import Engine
+from proctor_graphs.indexing.submissions import AddRequest
+from proctor_graphs.indexing.worker import Progress
 from proctor_graphs.parts import run_apart
-from proctor_graphs.submissions import AddRequest
-from proctor_graphs.worker import Progress
 
 _EXCHANGES_AT_ONCE = 64  # in one transaction, which is short enough for other writers to wait for
 _WITH_FILES_AT_ONCE = 8  # a batch's files are all in memory together

@@ -3,8 +3,8 @@
 from typing import TypedDict
 
 from proctor.errors import InputError
-from proctor.storage.labels import Metadata
-from proctor.storage.listings import Listing
+from proctor.storage.records import Metadata
+from proctor.storage.turns.listings import Listing
 from proctor.text.decoding import clean_text
 from proctor_graphs import arguments
 

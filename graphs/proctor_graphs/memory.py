@@ -13,10 +13,9 @@ from proctor.costs.usage import Usage
 from proctor.ingest.files import File
 from proctor.ledger.report import Costs, Selection, read_costs
 from proctor.results import Added, Answer, Recall
-from proctor.storage.labels import Metadata
-from proctor.storage.listings import list_files, list_turns
 from proctor.storage.queue import JobStatus
-from proctor.storage.records import PICTURE_KINDS, Forgotten, StoredFile, StoredTurn
+from proctor.storage.records import PICTURE_KINDS, Forgotten, Metadata, StoredFile, StoredTurn
+from proctor.storage.turns.listings import list_files, list_turns
 from proctor.text.page_ranges import Pages
 from proctor_graphs import arguments, profiles
 from proctor_graphs.arguments import Moment
@@ -24,13 +23,13 @@ from proctor_graphs.assembly import assemble
 from proctor_graphs.engine import Engine
 from proctor_graphs.file_contents import FileContent, read_file
 from proctor_graphs.history import AddedHistory, import_history
+from proctor_graphs.indexing.submissions import build_add_request, passages_of
+from proctor_graphs.indexing.worker import Progress
 from proctor_graphs.listing_options import ListingOptions, build_listing
 from proctor_graphs.profiles import Fact
 from proctor_graphs.query.options import QueryOptions
 from proctor_graphs.signatures import in_thread, with_arguments_of
-from proctor_graphs.submissions import build_add_request, passages_of
 from proctor_graphs.warm_up import warm_up
-from proctor_graphs.worker import Progress
 
 logger = logging.getLogger(__name__)
 

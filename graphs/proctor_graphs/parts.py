@@ -14,7 +14,7 @@ from proctor.ledger.entries import Ledger
 from proctor.models.chat import ChatClient
 from proctor.models.encoders import Encoders
 from proctor.retrieval.bias import BiasDetector
-from proctor.storage.bound_embedder import BoundEmbedder
+from proctor.storage.embedder import BoundEmbedder
 from proctor.storage.store import Store
 from proctor.visual.pixels import Pixels
 from proctor_graphs.settings import Settings

@@ -3,7 +3,7 @@
 from proctor.ingest.documents import CHARSET
 from proctor.ingest.files import Attachment, File, load_file
 from proctor.ingest.limits import Limits
-from proctor.storage.files import FileRow
+from proctor.storage.turns.files import FileRow
 
 _ANY_TEXT = "text/plain"  # which is also what a store of format 1 calls HTML, e-mail, CSV and JSON
 

@@ -12,9 +12,8 @@ from proctor.costs.usage import dollars, picos
 from proctor.ledger import posting
 from proctor.ledger.records import known_picos
 from proctor.ledger.rollups import add_spending, spender_of, utc_date
-from proctor.storage.database import Database
+from proctor.storage.database import Database, snapshot
 from proctor.storage.ledger_schema import spending
-from proctor.storage.snapshot import snapshot
 
 
 @dataclass(frozen=True)

@@ -17,10 +17,9 @@ from proctor.costs.usage import dollars
 from proctor.ledger import posting
 from proctor.ledger.records import MANAGER_STEPS, NOTHING_RELEVANT, RUNGS
 from proctor.ledger.rollups import ALL, CALL, CHOICE, DAY, KIND, LATENCY, TAG, USER, Facet, day_of, latency_of
-from proctor.storage.database import Database
+from proctor.storage.database import Database, snapshot
 from proctor.storage.ledger_schema import MEASURES, TOKEN_COUNTS, entries, entry_tags, rollups
 from proctor.storage.records import timestamp
-from proctor.storage.snapshot import snapshot
 
 Measures = Mapping[str, int]
 THRESHOLDS = range(101)  # in hundredths

@@ -10,14 +10,12 @@ from proctor.ledger.posting import post_or_warn
 from proctor.ledger.rollups import ALL, rebuild_rollups
 from proctor.maintenance.reindex import rebuild_index
 from proctor.storage import schema
-from proctor.storage.blob_marks import mark_blobs
-from proctor.storage.change import Change
-from proctor.storage.codec import unpack_vector
-from proctor.storage.counters import passage_count, recount, wrong_counters
+from proctor.storage.blobs import mark_blobs
+from proctor.storage.change import Change, passage_count, recount, wrong_counters
+from proctor.storage.database import snapshot
 from proctor.storage.ledger_schema import entries, rollups
-from proctor.storage.records import Owner
+from proctor.storage.records import Owner, unpack_vector
 from proctor.storage.scope import Scope
-from proctor.storage.snapshot import snapshot
 from proctor.storage.store import Store
 
 Spares = Callable[[str], bytes | None]

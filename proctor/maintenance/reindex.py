@@ -13,11 +13,10 @@ from proctor.ledger.entries import Ledger, LedgerEntry
 from proctor.models.embedders import DEFAULT_EMBEDDER, Embedder, LocalEmbedder
 from proctor.models.siglip import SIGLIP
 from proctor.storage import schema
-from proctor.storage.bound_embedder import bill, identity_of, of_width
-from proctor.storage.codec import pack_vector
 from proctor.storage.database import batches
+from proctor.storage.embedder import bill, identity_of, of_width
 from proctor.storage.format import FIRST_EMBEDDER, write_setting
-from proctor.storage.records import searchable
+from proctor.storage.records import pack_vector, searchable
 from proctor.storage.store import Store
 
 Embed = Callable[[list[str]], bytes]

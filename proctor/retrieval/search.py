@@ -11,7 +11,7 @@ from proctor.retrieval.mentions import Mentions
 from proctor.retrieval.question import Question
 from proctor.retrieval.scoring import Query, own_scores
 from proctor.retrieval.weights import Weights
-from proctor.storage.bound_embedder import BoundEmbedder
+from proctor.storage.embedder import BoundEmbedder
 from proctor.storage.records import Owner, Passage
 from proctor.storage.scope import Scope
 from proctor.storage.statement_schema import PROFILE

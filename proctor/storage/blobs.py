@@ -1,22 +1,28 @@
-"""Original files, by content hash."""
+"""Original files, by content hash, and the catalog's list of them. One is doubtful while no file may refer to it."""
 
 import os
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.request import url2pathname
 
 from fsspec.implementations.local import LocalFileSystem
+from sqlalchemy import ColumnElement, Connection, delete, exists, select
 
 from proctor import forks
 from proctor.errors import ProctorError, StoreError
+from proctor.storage import schema
+from proctor.storage.database import Database, upsert
+from proctor.storage.format import read_setting, write_setting
 from proctor.storage.records import content_digest
-from proctor.storage.services import Address, from_extra
+from proctor.storage.services import VARIABLES, Address, from_extra
 
+_blobs, _files = schema.blobs.c, schema.files.c
 _DIGEST = re.compile(r"[0-9a-f]{64}")
+_PLACE = "blobs_place"
 
 
 class MissingBlobError(StoreError):
@@ -146,3 +152,51 @@ def _write_durably(path: Path, data: bytes, mode: int) -> None:
             os.fsync(folder)
         finally:
             os.close(folder)
+
+
+def open_blobs(database: Database, address: Address | None, folder: Path) -> Blobs:
+    with database.read() as connection:
+        store, recorded = read_setting(connection, "store"), read_setting(connection, _PLACE)
+        has_files = address is not None and connection.scalar(select(exists().select_from(schema.blobs)))
+    if address is None:
+        if recorded:
+            raise StoreError(f"This memory keeps its files at {recorded}. Name that in blobs= or {VARIABLES['blobs']}.")
+        return Blobs(folder)
+    blobs = Blobs(address, store)
+    if not blobs.is_marked():
+        if recorded or has_files:
+            raise StoreError(
+                f"This memory keeps its files at {recorded or folder}, and {blobs.mark} does not exist. Correct blobs= "
+                f"or {VARIABLES['blobs']}. If you have moved the files, create that one, empty, beside their folders."
+            )
+        blobs.set_mark()
+    if recorded != str(address):
+        with database.write() as connection:
+            write_setting(connection, _PLACE, str(address))
+    return blobs
+
+
+def mark_blobs(connection: Connection, digests: Iterable[str], doubtful: bool) -> None:
+    for digest in sorted(set(digests)):  # one order for all writers, so that none deadlock
+        statement = upsert(connection, schema.blobs).values(digest=digest, doubtful=doubtful)
+        connection.execute(statement.on_conflict_do_update(index_elements=["digest"], set_={"doubtful": doubtful}))
+
+
+def doubt_blobs_of(connection: Connection, files: ColumnElement[bool], also: Iterable[str] = ()) -> None:
+    """Before these files are removed."""
+    mark_blobs(connection, [*connection.scalars(select(_files.digest).where(files)), *also], doubtful=True)
+
+
+def settle_doubtful_blobs(database: Database, blobs: Blobs) -> None:
+    """Delete those that no file refers to, and the model output cached for them."""
+    with database.read() as connection:  # with nothing to do, take no write lock
+        if not connection.scalar(select(exists().where(_blobs.doubtful))):
+            return
+    with database.write() as connection:
+        doubtful = select(_blobs.digest).where(_blobs.doubtful).order_by(_blobs.digest).with_for_update()
+        for digest in connection.scalars(doubtful).all():
+            if connection.scalar(select(exists().where(_files.digest == digest))):
+                mark_blobs(connection, [digest], doubtful=False)
+            else:
+                connection.execute(delete(schema.blobs).where(_blobs.digest == digest))
+                blobs.delete(digest)

@@ -13,8 +13,11 @@ from sqlalchemy import (
     BigInteger,
     ColumnElement,
     Connection,
+    Engine,
     Executable,
     Table,
+    create_engine,
+    event,
     func,
     literal,
     make_url,
@@ -26,8 +29,7 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from proctor import forks
 from proctor.errors import StoreError
-from proctor.storage.engines import cure_for, postgres_engine, sqlite_engine, waiting_at_most
-from proctor.storage.services import Address
+from proctor.storage.services import Address, from_extra
 
 T = TypeVar("T")
 
@@ -40,6 +42,26 @@ _LOG_PATIENCE = 2.0
 _INDEX_LOCK_FILES = 32
 _SCHEMA_LOCK = 0x70726F63  # any number that all of Proctor's processes agree on
 _INDEX_LOCKS = 0x7072 << 48  # advisory locks are numbered from here, clear of other programs'
+BUSY_SECONDS = 60
+
+_CURES = {
+    "full": "Free some disk space and try again; nothing was half-written.",
+    "disk i/o": "Check that the disk has space and can be written, then try again.",
+    "locked": f"Another process held it for {BUSY_SECONDS} seconds. Try again.",
+    "readonly": "Give this process write access to the folder.",
+    "unable to open": "Check that the folder exists and that this process may write to it.",
+    "not a database": "Choose another folder, or restore this one from a backup.",
+    "malformed": "Restore the folder from a backup.",
+}
+_SERVER_CURES = {
+    "password": "Check the user and password in its URL.",
+    "does not exist": "Create it, or correct the URL.",
+    "permission denied": "Let this user create and change tables in the database.",
+    "deadlock": "Nothing was half-written. Try again.",
+    "no space": "Free some of the server's disk and try again; nothing was half-written.",
+}
+# Without these, a call to a host that has vanished waits for many minutes.
+_SERVER_OPTIONS = {"connect_timeout": 10, "keepalives_idle": 30, "tcp_user_timeout": 60_000, "client_encoding": "utf8"}
 
 
 class Database:
@@ -189,3 +211,54 @@ def batches(items: Sequence[T], size: int = 2_000) -> Iterator[Sequence[T]]:
 
 def _lock_key(owner: int) -> ColumnElement[int]:
     return literal(_INDEX_LOCKS + owner, BigInteger)
+
+
+@contextmanager
+def snapshot(database: Database) -> Iterator[Connection]:
+    with database.read() as connection:
+        if database.embedded:
+            connection.exec_driver_sql("BEGIN")
+        else:
+            connection.execution_options(isolation_level="REPEATABLE READ")
+        yield connection
+
+
+def cure_for(cause: str, *, embedded: bool) -> str:
+    cures = _CURES if embedded else _SERVER_CURES
+    fallback = "Check that it is running and can be reached, then try again."
+    return next((cure for sign, cure in cures.items() if sign in cause.lower()), fallback)
+
+
+@contextmanager
+def waiting_at_most(connection: Connection, seconds: float) -> Iterator[None]:
+    """For another process to let go of an embedded catalog."""
+    connection.exec_driver_sql(f"PRAGMA busy_timeout = {round(seconds * 1000)}")
+    try:
+        yield
+    finally:
+        connection.exec_driver_sql(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000}")
+
+
+def sqlite_engine(url: URL) -> Engine:
+    options = {"timeout": BUSY_SECONDS, "isolation_level": None}
+    engine = create_engine(url, connect_args=options, max_overflow=-1, hide_parameters=True)
+    event.listen(engine, "connect", _configure_sqlite)
+    return engine
+
+
+def postgres_engine(url: URL) -> Engine:
+    options: dict[str, Any] = {name: value for name, value in _SERVER_OPTIONS.items() if name not in url.query}
+    options["prepare_threshold"] = None  # a pooler such as PgBouncer gives each transaction another session
+    with from_extra("postgres", "A catalog on PostgreSQL"):
+        return create_engine(
+            url.difference_update_query(["prepare_threshold"]),
+            connect_args=options,
+            pool_pre_ping=True,
+            pool_timeout=BUSY_SECONDS,
+            hide_parameters=True,
+        )
+
+
+def _configure_sqlite(connection: Any, _: Any) -> None:
+    for pragma in ("synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
+        connection.execute(f"PRAGMA {pragma}")

@@ -8,11 +8,10 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Executable, bindparam, case, select
 
 from proctor.storage import schema
-from proctor.storage.codec import unpack_terms, unpack_vector
 from proctor.storage.database import Database, batches
 from proctor.storage.entries import Entries
-from proctor.storage.origins import TURN_ORIGIN, of_derived, origin_of
-from proctor.storage.records import ENTRY, Owner, Passage
+from proctor.storage.provenance import TURN_ORIGIN, of_derived, origin_of
+from proctor.storage.records import ENTRY, Owner, Passage, unpack_terms, unpack_vector
 from proctor.text.names import NameMention
 
 _passages, _turns, _files, _pictures = schema.passages.c, schema.turns.c, schema.files.c, schema.pictures.c

@@ -1,7 +1,7 @@
 """What goes into the catalog and what comes out of it."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple, Self
@@ -9,12 +9,13 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from proctor.storage.labels import Metadata
 from proctor.text.terms import TermCounts, count_terms
 
 Kind = Literal["dialogue", "image", "chart", "page", "summary", "note"]
 PICTURE_KINDS: tuple[Kind, ...] = ("image", "chart", "page", "note")
 Vector = NDArray[np.float32]
+Value = str | int | float | bool
+Metadata = Mapping[str, Value | Sequence[Value] | None]
 
 ENTRY = "entry"  # the tag that tells what the manager filed from a session's summary
 DIGEST = "digest"  # the tag of a line of the manager's digest
@@ -250,3 +251,33 @@ class Forgotten(int):
         forgotten = super().__new__(cls, count)
         forgotten.edited, forgotten.may_repeat = list(edited), list(may_repeat)
         return forgotten
+
+
+def pack_vector(vector: Vector) -> bytes:
+    return vector.astype("<f4").tobytes()
+
+
+def unpack_vector(data: bytes) -> Vector:
+    return np.frombuffer(data, dtype="<f4")
+
+
+def pack_terms(terms: TermCounts) -> bytes:
+    return terms.astype("<i4").tobytes()
+
+
+def unpack_terms(data: bytes) -> TermCounts:
+    return np.frombuffer(data, dtype="<i4").reshape(-1, 2)
+
+
+def pack_matrix(rows: Vector) -> bytes:
+    """Unit vectors at one byte a dimension, after their width. Each row's scale is implied by its unit length."""
+    peaks = np.abs(rows).max(axis=1, keepdims=True).clip(min=1e-9)
+    values: bytes = np.rint(rows / peaks * 127).astype(np.int8).tobytes()
+    return int(rows.shape[1]).to_bytes(4, "little") + values
+
+
+def unpack_matrix(data: bytes) -> Vector:
+    rows = np.frombuffer(data, dtype=np.int8, offset=4).reshape(-1, int.from_bytes(data[:4], "little"))
+    scaled = rows.astype(np.float32)
+    scaled /= np.linalg.norm(scaled, axis=1, keepdims=True).clip(min=1e-9)
+    return scaled

@@ -16,6 +16,7 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    exists,
     false,
 )
 
@@ -75,7 +76,7 @@ turns = numbered_table(
 )
 
 large_turns = Table(
-    "large_turns",  # see the module of this name
+    "large_turns",  # see `turns/rows.py`
     metadata,
     Column("turn", Key, ForeignKey("turns.key", ondelete="CASCADE"), primary_key=True),
     child_of("owner", "owners"),
@@ -237,3 +238,6 @@ jobs = numbered_table(
     UniqueConstraint("kind", "subject"),
     Index("jobs_by_turns", "failed", "owner", "priority", "key"),
 )
+
+VISIBLE = ~exists().where(large_turns.c.turn == passages.c.turn, large_turns.c.version.is_(None))
+"""Of a passage. Whatever walks all of a user's passages, and shows or copies them, needs this condition."""

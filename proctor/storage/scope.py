@@ -1,10 +1,16 @@
-"""What a search may see, for an index and for passages that are read from the catalog."""
+"""What a search may see, in an index or the catalog. Metadata is matched by labels: hashes of a name and a value."""
 
+import hashlib
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from proctor.forks import cached_property
-from proctor.storage.records import Origin, Passage
+from proctor.storage.records import Metadata, Origin, Passage, Value
+
+MOST_LABELS = 64
+_NO_LABEL = "0"  # no hash is this short
 
 
 @dataclass(frozen=True)
@@ -84,3 +90,21 @@ class Scope:
             and (self.until_day is None or origin.days[1] <= self.until_day)
             and not any(map(origin.labels.isdisjoint, self.labels))
         )
+
+
+def labels_for(name: str, values: Value | Sequence[Value] | None) -> tuple[str, ...]:
+    """Values are equal as they are in JSON: 1 is 1.0, but is neither "1" nor True. None has no label."""
+    listed = () if values is None else [values] if isinstance(values, Value) else values
+    plain = (int(value) if isinstance(value, float) and value.is_integer() else value for value in listed)
+    return tuple(hashlib.blake2b(json.dumps([name, value]).encode(), digest_size=8).hexdigest() for value in plain)
+
+
+def wanted_labels(where: Metadata) -> tuple[tuple[str, ...], ...]:
+    """For each name, the labels of which a turn needs one. An empty list of values matches nothing."""
+    return tuple(labels_for(name, values) or (_NO_LABEL,) for name, values in where.items())
+
+
+@lru_cache(maxsize=1_024)
+def stored_labels(metadata: str) -> frozenset[str]:
+    """Of metadata as the catalog holds it, in JSON."""
+    return frozenset(label for name, values in json.loads(metadata).items() for label in labels_for(name, values))

@@ -14,9 +14,9 @@ from proctor.storage import schema
 from proctor.storage.change import Change, Place
 from proctor.storage.database import Database
 from proctor.storage.format import note_forgotten_bytes
-from proctor.storage.large_turns import VISIBLE
 from proctor.storage.passages import Passages
 from proctor.storage.records import NewPassage, Passage
+from proctor.storage.schema import VISIBLE
 from proctor.storage.statement_schema import IS_STATEMENT, PINNED, PROFILE, STATEMENT
 
 MOST_STATEMENTS = 2_000  # the latest, besides pins

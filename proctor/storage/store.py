@@ -1,6 +1,7 @@
 """The catalog, blobs and index of one memory, opened together."""
 
 import logging
+import os
 import uuid
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,29 +13,27 @@ from sqlalchemy import URL, delete, select
 
 from proctor.errors import InputError, ProctorError, StoreError
 from proctor.storage import schema
-from proctor.storage.blob_place import open_blobs
+from proctor.storage.blobs import open_blobs
 from proctor.storage.database import Database
 from proctor.storage.digests import Digests
 from proctor.storage.entries import Entries
 from proctor.storage.entry_edits import Filing
-from proctor.storage.forgetting import Forgetting
 from proctor.storage.format import read_setting, write_setting
-from proctor.storage.index.backends import IndexChoice, index_factory
-from proctor.storage.index.holders import IndexPerUser, OneIndex, remove_index_files
 from proctor.storage.index.protocol import Index, IndexFactory, Layout
-from proctor.storage.index.synced import SyncedIndex
-from proctor.storage.migrations.stores import prepare
-from proctor.storage.mounts import warn_if_on_network
+from proctor.storage.index.servers import IndexChoice, index_factory
+from proctor.storage.index.synced import IndexPerUser, OneIndex, SyncedIndex, remove_index_files
+from proctor.storage.migrations.upgrade import prepare
 from proctor.storage.notes import Notes
 from proctor.storage.passages import Passages
 from proctor.storage.pictures import OutputCache, Pictures
 from proctor.storage.queue import Queue
 from proctor.storage.records import Forgotten, Owner
-from proctor.storage.scrubber import Scrubber
 from proctor.storage.services import VARIABLES, Address
 from proctor.storage.sessions import Sessions
 from proctor.storage.statements import Statements
-from proctor.storage.turns import Turns
+from proctor.storage.turns.forgetting import Forgetting
+from proctor.storage.turns.scrubber import Scrubber
+from proctor.storage.turns.writing import Turns
 
 logger = logging.getLogger(__name__)
 
@@ -43,6 +42,7 @@ _INDEX_LAYOUT = 3  # raised when a point's fields change, so that older indexes 
 _OPENERS = -1  # no user's key: processes take turns under it to open a server's index, which may create it
 _INDEX_SERVER = "index_server"
 _STILL_INDEXED = "still indexed"  # begins the name of a setting for each forget that a server's index has yet to apply
+_NETWORK = ("nfs", "cifs", "smb", "ceph", "lustre", "gpfs", "afs", "fuse.sshfs", "fuse.glusterfs", "fuse.gcsfuse")
 
 
 class Store:
@@ -177,3 +177,18 @@ def _make_private(folder: Path) -> None:
         with suppress(OSError):  # it is not there, or is another's
             if (mode := part.stat().st_mode & 0o777) in (0o644, 0o755):  # as earlier releases left it
                 part.chmod(mode & 0o700)
+
+
+def warn_if_on_network(folder: Path, mounts: Path = Path("/proc/self/mountinfo")) -> None:
+    """Only Linux says what a folder is on."""
+    with suppress(OSError):
+        lines, device = mounts.read_text(errors="replace").splitlines(), folder.stat().st_dev
+        kinds = {line.split()[2]: line.partition(" - ")[2].partition(" ")[0] for line in lines}
+        if (kind := kinds.get(f"{os.major(device)}:{os.minor(device)}", "")).startswith(_NETWORK):
+            logger.warning(
+                "%s is on a network file system (%s), where a second host that opens it can corrupt it. Keep it on "
+                "a local disk, or set %s to a PostgreSQL database.",
+                folder,
+                kind,
+                VARIABLES["catalog"],
+            )

@@ -8,8 +8,8 @@ import numpy as np
 from sqlalchemy import Connection, bindparam, select
 
 from proctor.storage import schema
-from proctor.storage.codec import unpack_terms
 from proctor.storage.database import Database
+from proctor.storage.records import unpack_terms
 from proctor.text.names import file_handle
 
 _files, _turns, _passages = schema.files.c, schema.turns.c, schema.passages.c

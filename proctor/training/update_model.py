@@ -11,7 +11,7 @@ import typer
 from sklearn.neural_network import MLPClassifier
 
 from proctor.models.embedders import resolve_embedder
-from proctor.storage.bound_embedder import identity_of
+from proctor.storage.embedder import identity_of
 from proctor.text.statements.clauses import content_words, read_clauses
 from proctor.text.statements.signs import signs_of
 from proctor.text.statements.updates import WEIGHTS, likeness

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from proctor.models.vectors import max_sim
-from proctor.storage.index.arrays import ArrayIndex
-from proctor.storage.index.backends import index_factory
+from proctor.storage.index.embedded import ArrayIndex
 from proctor.storage.index.protocol import Layout, Point
+from proctor.storage.index.servers import index_factory
 from proctor.storage.scope import Scope
 from tests.backends.conftest import on_services
 

@@ -10,11 +10,11 @@ from qdrant_client.http.exceptions import UnexpectedResponse
 from proctor.errors import StoreError
 from proctor.maintenance.reindex import reembed
 from proctor.models.embedders import resolve_embedder
-from proctor.storage.forgetting import Forgetting
 from proctor.storage.index.protocol import Layout
 from proctor.storage.index.qdrant import QdrantIndex
 from proctor.storage.scope import Scope
 from proctor.storage.services import Address
+from proctor.storage.turns.forgetting import Forgetting
 from tests.backends.conftest import LocalQdrant, on_services
 from tests.backends.services import require_services
 from tests.backends.test_index_contract import matrix, point

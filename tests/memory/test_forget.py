@@ -1,7 +1,7 @@
 import pytest
 
 from proctor import File, ProctorError
-from proctor.storage.forgetting import Forgetting
+from proctor.storage.turns.forgetting import Forgetting
 from tests.disk import blobs, files_holding
 from tests.fakes import ScriptedChat
 from tests.samples import pdf, photo

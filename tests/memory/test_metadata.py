@@ -3,7 +3,7 @@
 import pytest
 
 from proctor import File, InputError, Policy, Scope
-from proctor.storage.labels import wanted_labels
+from proctor.storage.scope import wanted_labels
 from tests.samples import image_block, pdf, photo
 
 QUESTION = "What is the gate code?"

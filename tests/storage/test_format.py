@@ -5,8 +5,7 @@ from contextlib import closing
 import pytest
 
 from proctor import ProctorError
-from proctor.storage.mounts import warn_if_on_network
-from proctor.storage.store import CATALOG_FILE
+from proctor.storage.store import CATALOG_FILE, warn_if_on_network
 from tests.samples import photo
 
 

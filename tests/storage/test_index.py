@@ -4,7 +4,7 @@ import pytest
 from proctor import ProctorError
 from proctor.maintenance.reindex import rebuild_index, reembed
 from proctor.models.embedders import resolve_embedder
-from proctor.storage.index.arrays import ArrayIndex
+from proctor.storage.index.embedded import ArrayIndex
 from proctor.storage.index.protocol import Point
 from proctor.storage.scope import Scope
 from tests.fakes import WordEmbeddings

@@ -8,13 +8,12 @@ import pytest
 from sqlalchemy import Engine, event, func, select, update
 
 from proctor import File
+from proctor.maintenance.archive import Archive
 from proctor.maintenance.check import check
-from proctor.maintenance.transfer.archive import Archive
-from proctor.maintenance.transfer.exports import export_archive
-from proctor.maintenance.transfer.imports import import_archive
+from proctor.maintenance.exports import export_archive
+from proctor.maintenance.imports import import_archive
 from proctor.storage import schema
-from proctor.storage.large_turns import PATIENCE_SECONDS
-from proctor.storage.turn_rows import PASSAGES_AT_ONCE
+from proctor.storage.turns.rows import PASSAGES_AT_ONCE, PATIENCE_SECONDS
 from tests.disk import blobs
 from tests.samples import photo
 

@@ -5,10 +5,10 @@ from contextlib import closing
 import pytest
 
 from proctor import ModelError
+from proctor.maintenance.archive import Archive
+from proctor.maintenance.exports import export_archive
+from proctor.maintenance.imports import import_archive
 from proctor.maintenance.reindex import move_to_defaults
-from proctor.maintenance.transfer.archive import Archive
-from proctor.maintenance.transfer.exports import export_archive
-from proctor.maintenance.transfer.imports import import_archive
 from proctor.models.embedders import DEFAULT_EMBEDDER
 from proctor.models.siglip import SIGLIP
 from proctor.storage.format import FIRST_EMBEDDER

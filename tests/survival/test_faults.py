@@ -12,7 +12,7 @@ import pytest
 
 from proctor import File, ProctorError
 from proctor.maintenance.check import check
-from proctor.maintenance.transfer.exports import export_archive
+from proctor.maintenance.exports import export_archive
 from proctor_benchmarks.faults.growth import text_pdf
 from proctor_benchmarks.faults.processes import warm_context
 from proctor_benchmarks.faults.stand_ins import open_instant

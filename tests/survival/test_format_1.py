@@ -4,9 +4,9 @@ import pytest
 from sqlalchemy import inspect
 
 from proctor import Policy
+from proctor.maintenance.archive import Archive
 from proctor.maintenance.check import check
-from proctor.maintenance.transfer.archive import Archive
-from proctor.maintenance.transfer.imports import import_archive
+from proctor.maintenance.imports import import_archive
 from tests.backends.conftest import on_services
 from tests.fakes import colour_of
 from tests.hierarchy.helpers import filed

@@ -10,14 +10,13 @@ import pytest
 from sqlalchemy import URL, Column, Integer, Text, inspect, text
 
 from proctor.errors import StoreError
+from proctor.maintenance.archive import Archive
 from proctor.maintenance.check import check
-from proctor.maintenance.transfer.archive import Archive
-from proctor.maintenance.transfer.imports import import_archive
+from proctor.maintenance.imports import import_archive
 from proctor.storage.database import Database
 from proctor.storage.format import FORMAT, stored_format
 from proctor.storage.migrations.operations import altered
-from proctor.storage.migrations.steps import Step, load_step, step_names
-from proctor.storage.migrations.stores import prepare
+from proctor.storage.migrations.upgrade import Step, load_step, prepare, step_names
 from proctor.storage.store import CATALOG_FILE
 from tests.backends.conftest import on_services
 from tests.survival.format_1.kept import KEPT, restore_on, unpack_store

@@ -8,7 +8,7 @@ from sqlalchemy import select
 
 from proctor import File
 from proctor.storage import schema
-from proctor.storage.snapshot import snapshot
+from proctor.storage.database import snapshot
 from tests.disk import files_holding
 
 SECRET = "My pin is zebrafish."

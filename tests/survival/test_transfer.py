@@ -8,11 +8,10 @@ from sqlalchemy import JSON, func, select
 
 from proctor import ProctorError
 from proctor.ledger.budgets import Spending
+from proctor.maintenance.archive import CARRIED, Archive
 from proctor.maintenance.check import check
-from proctor.maintenance.transfer.archive import Archive
-from proctor.maintenance.transfer.exports import export_archive
-from proctor.maintenance.transfer.imports import import_archive
-from proctor.maintenance.transfer.tables import CARRIED
+from proctor.maintenance.exports import export_archive
+from proctor.maintenance.imports import import_archive
 from proctor.retrieval.recipes import repack
 from proctor.storage import ledger_schema, schema
 from proctor.storage.records import content_digest
@@ -66,7 +65,7 @@ def row_counts(store):
 def test_every_json_column_says_whether_it_holds_keys():
     as_json = [column for table in CARRIED for column in table.c if isinstance(column.type, JSON)]
     unmarked = {str(column) for column in as_json if "remap" not in column.info and column.info.get("keys", True)}
-    assert unmarked <= {"turns.messages", "pictures.surrogate", "ledger_details.trace"}  # transfer/keys.py knows these
+    assert unmarked <= {"turns.messages", "pictures.surrogate", "ledger_details.trace"}  # imports.Keys knows these
 
 
 def test_a_whole_store_moves_without_a_model(rich, archives, open_memory, tmp_path, embedder, vision, encoder, ocr):

@@ -4,9 +4,9 @@ import pytest
 from sqlalchemy import update
 
 from proctor import File, InputError
-from proctor.maintenance.transfer.archive import Archive
-from proctor.maintenance.transfer.exports import export_archive
-from proctor.maintenance.transfer.imports import import_archive
+from proctor.maintenance.archive import Archive
+from proctor.maintenance.exports import export_archive
+from proctor.maintenance.imports import import_archive
 from proctor.retrieval.profile import by_key
 from proctor.storage import schema
 from proctor.storage.change import Change

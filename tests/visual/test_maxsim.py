@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from proctor.models.vectors import align, late_interaction, normalised
-from proctor.storage.codec import pack_matrix, unpack_matrix
+from proctor.storage.records import pack_matrix, unpack_matrix
 
 
 def vectors(random, rows):

@@ -18,8 +18,8 @@ from proctor.errors import ProctorError
 from proctor_benchmarks.mem0_peer import IN_MEMORY, close_mem0, import_mem0, open_mem0
 from proctor_benchmarks.progress import Progress, Report
 from proctor_benchmarks.speed.workload import DIMENSIONS, InstantEmbeddings, Turn, history, questions, user_name
+from proctor_graphs.indexing.submissions import AddRequest
 from proctor_graphs.memory import Memory
-from proctor_graphs.submissions import AddRequest
 
 _TURNS_PER_TRANSACTION = 1_000
 

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from numbers import Integral, Real
 
 from proctor.errors import InputError
-from proctor.storage.labels import MOST_LABELS, Metadata, Value, labels_for
+from proctor.storage.records import Metadata, Value
+from proctor.storage.scope import MOST_LABELS, labels_for
 from proctor_graphs.arguments.identifiers import name
 
 

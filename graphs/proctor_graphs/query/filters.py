@@ -3,9 +3,8 @@
 from dataclasses import dataclass, field
 from datetime import date, datetime
 
-from proctor.storage.labels import Metadata, wanted_labels
-from proctor.storage.records import Owner, timestamp
-from proctor.storage.scope import Scope
+from proctor.storage.records import Metadata, Owner, timestamp
+from proctor.storage.scope import Scope, wanted_labels
 from proctor.storage.store import Store
 
 

@@ -6,7 +6,7 @@ from typing import Any, TypedDict
 
 from proctor.retrieval.question import read_question
 from proctor.routing.policy import Policy
-from proctor.storage.labels import Metadata
+from proctor.storage.records import Metadata
 from proctor_graphs import arguments
 from proctor_graphs.arguments import Moment
 from proctor_graphs.parts import Parts

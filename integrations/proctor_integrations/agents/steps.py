@@ -10,7 +10,7 @@ from langchain_core.messages import AIMessage, BaseMessage
 from proctor.costs.tokens import count_tokens
 from proctor.errors import InputError, ModelError, StoreError
 from proctor.ingest.exchanges import short_hash
-from proctor.storage.readable_files import has_documents
+from proctor.storage.turns.files import has_documents
 from proctor_graphs import arguments
 from proctor_graphs.engine import Engine
 from proctor_graphs.memory import Memory

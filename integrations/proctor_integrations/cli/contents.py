@@ -14,9 +14,9 @@ from proctor_integrations.cli.stores import Target, open_memory, open_store
 
 if TYPE_CHECKING:
     from proctor.storage.entries import FiledEntry
-    from proctor.storage.listings import Listing
     from proctor.storage.records import StoredFile, StoredTurn
     from proctor.storage.store import Store
+    from proctor.storage.turns.listings import Listing
 
 _MASK = "(in the vault; --reveal shows it)"
 _EXCERPT_CHARACTERS = 200
@@ -102,7 +102,7 @@ def files(
     matching: Annotated[str | None, typer.Option(metavar="PHRASE", help="Only those in which this occurs.")] = None,
 ) -> None:
     """List a user's stored files, oldest first."""
-    from proctor.storage.listings import list_files
+    from proctor.storage.turns.listings import list_files
 
     listing = browsing.listing(matching)
     with open_store(browsing.path) as store:
@@ -208,7 +208,7 @@ def forget(
 
 
 def _turns(store: "Store", listing: "Listing", secret: set[str]) -> list["StoredTurn"]:
-    from proctor.storage.listings import list_turns
+    from proctor.storage.turns.listings import list_turns
 
     turns = list_turns(store.database, listing)
     return [replace(turn, text=_MASK, files=()) if turn.id in secret else turn for turn in turns]

@@ -15,7 +15,7 @@ from proctor_integrations.cli.stores import IndexingModels, SearchModels, open_m
 
 if TYPE_CHECKING:
     from proctor.maintenance.check import Problem
-    from proctor.maintenance.transfer.exports import Moved
+    from proctor.maintenance.exports import Moved
     from proctor.storage.queue import JobStatus
     from proctor_graphs.memory import Memory
 
@@ -115,8 +115,8 @@ def check(
     as_json: options.Json = False,
 ) -> None:
     """Find where the catalog, the stored files and the index disagree. Exits with 1 if a problem remains."""
+    from proctor.maintenance.archive import Archive
     from proctor.maintenance.check import check as check_store
-    from proctor.maintenance.transfer.archive import Archive
 
     if backup and not repair:
         context.fail("--from restores files, so it needs --repair.")
@@ -136,7 +136,7 @@ def export(
     archive: Annotated[Path, typer.Argument(help="The ZIP file to write. It must not exist yet.")], chosen: Transferring
 ) -> None:
     """Write the whole memory, or one user's, to an archive."""
-    from proctor.maintenance.transfer.exports import export_archive
+    from proctor.maintenance.exports import export_archive
 
     with open_store(chosen.path) as store, output.progress("Exporting") as report:
         moved = export_archive(store, archive, chosen.user, report)
@@ -147,8 +147,8 @@ def import_(
     archive: Annotated[Path, typer.Argument(help="A file that `proctor export` wrote.")], chosen: Transferring
 ) -> None:
     """Add an archive's users to a memory, which is created if need be. Runs no model."""
-    from proctor.maintenance.transfer.archive import Archive
-    from proctor.maintenance.transfer.imports import import_archive
+    from proctor.maintenance.archive import Archive
+    from proctor.maintenance.imports import import_archive
 
     with (
         closing(Archive(archive)) as source,

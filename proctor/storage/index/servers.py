@@ -1,14 +1,33 @@
-"""What the indexes on servers have in common."""
+"""From the `index=` argument to its back end, and what the indexes on servers have in common."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
+from importlib import import_module
 
 from proctor.errors import StoreError
-from proctor.storage.index.protocol import Point
-from proctor.storage.services import Address
+from proctor.storage.index.protocol import Index, IndexFactory, Point
+from proctor.storage.services import INDEX_SERVERS, Address, from_extra
 
+IndexChoice = str | Index | IndexFactory
+"""A server's URL, an index, or what makes one from a `Layout`."""
 TIMEOUT_SECONDS = 60
 _NUMBERS_PER_REQUEST = 500_000  # about 10 MB as JSON; Qdrant takes 32 MB and Milvus 64
+
+
+def index_factory(choice: IndexChoice) -> IndexFactory:
+    if isinstance(choice, Index) and not isinstance(choice, type):
+        return lambda _: choice
+    return choice if callable(choice) else _on_server(Address.of("index", choice))
+
+
+def _on_server(address: Address) -> IndexFactory:
+    """Imports the client now, so that a missing one is reported on opening and not at the first search."""
+    kind = address.scheme.partition("+")[0]
+    module, _, name = INDEX_SERVERS[kind].partition(":")
+    with from_extra(kind, f"An index on {kind.title()}"):
+        backend: Callable[..., Index] = getattr(import_module(module), name)
+    return partial(backend, address)
 
 
 def endpoint(address: Address) -> str:

@@ -1,30 +1,130 @@
 """Keeps an index level with the catalog, one user at a time."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import TypeVar
+import os
+import re
+import shutil
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
-from sqlalchemy import Connection, select
+import numpy as np
+from sqlalchemy import Connection, and_, bindparam, select, union
 from sqlalchemy.exc import DBAPIError
 
 from proctor import forks
-from proctor.errors import StoreError
+from proctor.errors import InputError, StoreError
 from proctor.storage import schema
-from proctor.storage.bulk_work import bulk_work
-from proctor.storage.codec import unpack_matrix
 from proctor.storage.database import Database, batches
 from proctor.storage.format import read_setting
-from proctor.storage.index.holders import IndexPerUser, OneIndex
-from proctor.storage.index.points import points_since, salted
-from proctor.storage.index.protocol import Index, Sparse
+from proctor.storage.index.embedded import ArrayIndex
+from proctor.storage.index.protocol import FieldValue, Index, Point, Sparse
 from proctor.storage.passages import Passages
-from proctor.storage.records import Owner, Vector
+from proctor.storage.provenance import TURN_ORIGIN, of_derived, origin_of
+from proctor.storage.records import Origin, Owner, Vector, unpack_matrix, unpack_terms, unpack_vector
+from proctor.storage.schema import VISIBLE
 from proctor.storage.scope import Scope
+from proctor.storage.turns.rows import shown_since
+from proctor.text.bm25 import saturate
 
 logger = logging.getLogger(__name__)
+
+_passages, _pictures, _turns = schema.passages.c, schema.pictures.c, schema.turns.c
+MEGABYTES_VARIABLE = "PROCTOR_INDEX_MEGABYTES"
+_MEGABYTES = 512
+_OVERHEAD = 16_000  # bytes that a user's arrays take when they are nearly empty
 T = TypeVar("T")
+_BATCH = 1_000
+
+_ROWS = (
+    select(_passages.key, _passages.turn, _passages.terms, _passages.vector, _pictures.vectors, _pictures.encoder)
+    .add_columns(_passages.session, _passages.file, _passages.tags, _passages.at)
+    .add_columns(_passages.first_day, _passages.last_day, *TURN_ORIGIN)
+    .select_from(schema.passages)
+    .outerjoin(schema.pictures, and_(_pictures.key == _passages.picture, _passages.ordinal == 0))
+    .outerjoin(schema.turns, _turns.key == _passages.turn)
+    .where(_passages.key.in_(bindparam("keys", expanding=True)))
+)
+
+
+class IndexPerUser:
+    """Keeps those who searched last, within a bound. A search has its own reference, so none is emptied under it."""
+
+    def __init__(self) -> None:
+        self._most_bytes = _megabytes() * 10**6
+        self._held: OrderedDict[int, ArrayIndex] = OrderedDict()
+        self._lock = forks.Lock()
+
+    def of(self, owner: int) -> Index:
+        with self._lock:
+            if owner not in self._held:
+                self._held[owner] = ArrayIndex()
+            self._held.move_to_end(owner)
+            return self._held[owner]
+
+    def holds(self, owner: int) -> bool:
+        return owner in self._held
+
+    def trim(self) -> None:
+        """The latest user stays, however large."""
+        with self._lock:
+            excess = sum(index.nbytes + _OVERHEAD for index in self._held.values()) - self._most_bytes
+            while excess > 0 and len(self._held) > 1:
+                excess -= self._held.popitem(last=False)[1].nbytes + _OVERHEAD
+
+    def close(self) -> None:
+        with self._lock:
+            self._held.clear()
+
+
+class OneIndex:
+    """Opens it on first use, and again after a fault or a fork. One that the caller made is theirs to close."""
+
+    def __init__(self, open_index: Callable[[], Index], *, is_ours: bool) -> None:
+        self._open_index, self._is_ours = open_index, is_ours
+        self._index: Index | None = None
+        self._lock = forks.Lock()
+        forks.before_fork(self, OneIndex.close)
+
+    def of(self, owner: int | None) -> Index:
+        with self._lock:
+            if self._index is None:
+                self._index = self._open_index()
+            return self._index
+
+    def discard(self, index: Index) -> None:
+        with self._lock:
+            if self._index is index:
+                self.close()
+
+    def close(self) -> None:
+        with self._lock:
+            index, self._index = self._index, None
+            if index is not None and self._is_ours:
+                index.close()
+
+
+def remove_index_files(folder: Path) -> None:
+    """Format 1 kept an index in numbered folders, each beside a lock. They may hold vectors of what was forgotten."""
+    for lock in folder.glob("*.lock"):
+        if re.fullmatch(r"\d+", lock.stem):
+            shutil.rmtree(lock.with_suffix(""), ignore_errors=True)
+            if not lock.with_suffix("").exists():
+                lock.unlink(missing_ok=True)
+    with suppress(OSError):  # it is not there, or holds something of the user's
+        folder.rmdir()
+
+
+def _megabytes() -> int:
+    given = os.environ.get(MEGABYTES_VARIABLE, "").strip() or str(_MEGABYTES)
+    if not given.isdecimal():
+        raise InputError(f"{MEGABYTES_VARIABLE} is {given!r}. Set it to a whole number, such as {_MEGABYTES}.")
+    return int(given)
 
 
 class SyncedIndex:
@@ -100,7 +200,7 @@ class SyncedIndex:
             if before not in (None, self._embedder):
                 self.close()  # the store has been re-embedded, so the new vectors need a new index
                 index = self._holder.of(owner.key)
-            with self._writing(index, owner.key) as connection, bulk_work():
+            with self._writing(index, owner.key) as connection:
                 _catch_up(connection, index, owner)
             if isinstance(self._holder, IndexPerUser):
                 self._holder.trim()
@@ -135,3 +235,54 @@ def _catch_up(connection: Connection, index: Index, owner: Owner) -> None:
     for keys in batches(gone):
         index.delete(keys)
     index.set_version(owner.key, owner.version)
+
+
+def points_since(connection: Connection, owner: Owner, seen: int) -> Iterator[list[Point]]:
+    """A user's first recall in a process waits for this, so rows are read by position, and weighed all at once."""
+    newer = select(_passages.key).where(_passages.owner == owner.key, _passages.version > seen, VISIBLE)
+    revealed = select(_passages.key).where(shown_since(owner.key, seen))
+    for keys in batches(connection.scalars(union(newer, revealed)).all(), _BATCH):
+        if rows := connection.execute(_ROWS, {"keys": keys}).all():
+            derived = of_derived(connection, [row[0] for row in rows if not row[1]])
+            weights = _weights([row[2] for row in rows], owner.key)
+            yield [_point(row, owner.key, sparse, derived) for row, sparse in zip(rows, weights, strict=True)]
+
+
+def salted(weights: Sparse, owner: int) -> Sparse:
+    """Give each user posting lists of their own, so that a search does not slow down as others write."""
+    return {term ^ _salt(owner): weight for term, weight in weights.items()}
+
+
+def _salt(owner: int) -> int:
+    return owner * 2_654_435_761 % 2**31
+
+
+def _weights(packed: Sequence[bytes], owner: int) -> list[Sparse]:
+    """Each passage's salted terms, with its half of their BM25 scores."""
+    terms, counts = unpack_terms(b"".join(packed)).T
+    sizes = [len(data) // (2 * counts.itemsize) for data in packed]
+    rows = np.repeat(np.arange(len(packed)), sizes)
+    weights = saturate(counts, np.bincount(rows, counts)[rows])
+    pairs = zip((terms ^ _salt(owner)).tolist(), weights.tolist(), strict=True)
+    return [dict(islice(pairs, size)) for size in sizes]
+
+
+def _point(row: Sequence[Any], owner: int, sparse: Sparse, derived: Mapping[int, Origin]) -> Point:
+    key, turn, _, vector, matrix, encoder, session, file, tags, at, first_day, last_day, *of_turn = row
+    at = datetime.fromisoformat(at)
+    origin = origin_of(*of_turn) if turn else derived.get(key) or Origin.of_moment(session, at)
+    fields: dict[str, FieldValue] = {
+        "owner": owner,
+        "session": session,
+        "file": file or 0,
+        "tags": tags.split(),
+        "encoder": encoder or "",
+        "labels": sorted(origin.labels),
+        "time": origin.times[0],
+        "last_time": origin.times[1],
+        "first_said": origin.days[0],
+        "last_said": origin.days[1],
+        "first_day": min(first_day, at.toordinal()),
+        "last_day": max(last_day, at.toordinal()),
+    }
+    return Point(key, fields, unpack_vector(vector), sparse, unpack_matrix(matrix) if matrix else None)

@@ -10,7 +10,6 @@ from contextlib import contextmanager
 
 from proctor import forks
 from proctor.errors import ProctorError, StoreError
-from proctor.storage.bulk_work import bulk_work
 from proctor.storage.queue import LEASE_SECONDS, MOST_ATTEMPTS, Job, Queue
 
 logger = logging.getLogger(__name__)
@@ -73,7 +72,7 @@ class Worker:
                 self._holds_jobs = False
             if jobs := self._queue.claim(self._name, hurry=hurry):
                 self._holds_jobs = True
-                with self._leased(), bulk_work():
+                with self._leased():
                     self._attempt(jobs)
                 self._holds_jobs = False
             return bool(jobs)

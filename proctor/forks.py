@@ -1,15 +1,25 @@
-"""Holding a fork back until no thread is in the middle of something, and the hooks that run around it."""
+"""What lets a forked process go on using the objects that it inherited.
+
+A fork copies one thread, and leaves whatever the others were doing half-done. So work that must not be cut in two runs
+inside `held_off`, and a fork waits for it. What cannot be shared is dropped `before_fork`, or renewed `in_child`.
+
+Checking the process id would not do: a child would still believe that it holds SQLite's locks, wait on a model's
+threads that it does not have, and read its parent's replies from a provider's open connection.
+"""
 
 import concurrent.futures.thread  # noqa: F401 - see the end of this file
 import ctypes
 import functools
+import gc
 import logging
 import os
+import socket
 import sys
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from types import FunctionType, ModuleType
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -18,6 +28,10 @@ from filelock import FileLock  # noqa: F401 - see the end of this file
 from proctor.errors import ProctorError
 
 logger = logging.getLogger(__name__)
+
+_HTTP_POOLS = ("httpcore", "urllib3", "botocore.awsrequest")  # under httpx, requests and botocore
+_SHARED_BY_ALL = (type, ModuleType, FunctionType)  # everything in the process can be reached through these
+_DEEPEST = 32
 T = TypeVar("T")
 
 PATIENCE_SECONDS = 120.0  # loading a large model is the longest thing that a fork waits for
@@ -29,6 +43,38 @@ _UNSAFE = (
 _Hooks = WeakKeyDictionary[Any, list[Callable[[Any], object]]]
 _before: _Hooks = WeakKeyDictionary()
 _in_child: _Hooks = WeakKeyDictionary()
+
+
+def keep_connections_apart(holder: object) -> None:
+    """In a child, the HTTP connections that `holder` leads to will look closed, so their pools open new ones."""
+    in_child(holder, _hang_up)
+
+
+def _hang_up(holder: object) -> None:
+    """Only this process's descriptor is replaced, so the parent's connection lives on."""
+    for inherited in _pooled_sockets(holder):
+        near, far = socket.socketpair()
+        with near, far:
+            os.dup2(near.fileno(), inherited.fileno(), inheritable=False)
+
+
+def _pooled_sockets(holder: object) -> Iterator[socket.socket]:
+    """Only those that a pool's own objects hold. An event loop further down leads to the host's sockets."""
+    level, seen = [(holder, False)], {id(holder)}
+    for _ in range(_DEEPEST):
+        below = []
+        for found, is_pooled in level:
+            kind = type(found)
+            if issubclass(kind, socket.socket):
+                if is_pooled and isinstance(found, socket.socket) and found.fileno() >= 0:
+                    yield found
+            elif not issubclass(kind, _SHARED_BY_ALL):
+                parts = {id(part): part for part in gc.get_referents(found) if id(part) not in seen}
+                seen.update(parts)
+                module = str(kind.__module__)
+                holds_for_pool = module.startswith(_HTTP_POOLS) or (is_pooled and module == "builtins")
+                below += [(part, holds_for_pool) for part in parts.values()]
+        level = below
 
 
 class _Gate:

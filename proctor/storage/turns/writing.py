@@ -1,22 +1,31 @@
-"""Storing and replacing turns."""
+"""Storing and replacing turns, and swapping in a new reading of a stored file."""
 
 from collections.abc import Sequence
 from datetime import datetime
 from itertools import groupby
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import Connection, bindparam, delete, select, update
 
+from proctor.costs.tokens import count_tokens
 from proctor.errors import StoreError
-from proctor.storage import large_turns, queue, schema
-from proctor.storage.blob_marks import doubt_blobs_of, mark_blobs, settle_doubtful_blobs
-from proctor.storage.blobs import Blobs
+from proctor.storage import queue, schema
+from proctor.storage.blobs import Blobs, doubt_blobs_of, mark_blobs, settle_doubtful_blobs
 from proctor.storage.change import Change
 from proctor.storage.database import Database
 from proctor.storage.records import NewFile, NewTurn
-from proctor.storage.removal import Removal
-from proctor.storage.turn_rows import PASSAGES_AT_ONCE, TurnRows
+from proctor.storage.turns.files import FileRow, is_inside
+from proctor.storage.turns.forgetting import Removal
+from proctor.storage.turns.rows import (
+    LARGE_TOKENS,
+    PASSAGES_AT_ONCE,
+    TurnRows,
+    delete_abandoned,
+    reveal,
+    still_writing,
+    write_hidden,
+)
 
-_owners, _turns, _files = schema.owners.c, schema.turns.c, schema.files.c
+_owners, _turns, _files, _passages = schema.owners.c, schema.turns.c, schema.files.c, schema.passages.c
 _BY_FINGERPRINT = (
     select(_turns.key, _turns.at)
     .join(schema.owners)
@@ -54,7 +63,7 @@ class Turns:
 
     def sweep_blobs(self) -> None:
         """Delete what removals and killed writers have left: hidden turns, and the blobs that no file refers to."""
-        large_turns.delete_abandoned(self._database)
+        delete_abandoned(self._database)
         settle_doubtful_blobs(self._database, self._blobs)
 
     def _stage_blobs(self, files: Sequence[NewFile]) -> None:
@@ -82,14 +91,14 @@ class Turns:
 
     def _put_large(self, turn: NewTurn) -> bool:
         for _ in range(_MOST_STARTS):
-            large_turns.delete_abandoned(self._database)
+            delete_abandoned(self._database)
             rows = TurnRows(turn, self._blobs)
-            if (owner := large_turns.write_hidden(self._database, rows)) is None:
+            if (owner := write_hidden(self._database, rows)) is None:
                 continue
             with self._database.write() as connection:
-                if large_turns.still_writing(change := Change(connection, owner), rows.key):
+                if still_writing(change := Change(connection, owner), rows.key):
                     replaced = self._make_way(change, rows)
-                    large_turns.reveal(change, rows)
+                    reveal(change, rows)
                     self._finish(change, rows)
                     return replaced
         self.sweep_blobs()
@@ -115,4 +124,45 @@ class Turns:
 
 
 def _is_large(turn: NewTurn) -> bool:
-    return turn.tokens >= large_turns.LARGE_TOKENS or len(turn.all_passages()) >= 2 * PASSAGES_AT_ONCE
+    return turn.tokens >= LARGE_TOKENS or len(turn.all_passages()) >= 2 * PASSAGES_AT_ONCE
+
+
+def swap_reading(database: Database, blobs: Blobs, file: FileRow, new: list[NewFile]) -> None:
+    """`new` is the file and then those embedded in it. Does nothing if the file was forgotten meanwhile."""
+    with database.write() as connection:  # noted first, so that a crash leaves no blob unaccounted for
+        mark_blobs(connection, [each.digest for each in new], doubtful=True)
+    theirs = select(_files.key).where((_files.key == file.key) | is_inside(file))
+    with database.write() as connection:
+        change = Change(connection, file.owner)
+        still_held = (_files.key == file.key) & (_files.owner == file.owner)
+        turn = connection.execute(select(_turns.session, _turns.at).join(schema.files).where(still_held)).first()
+        if turn is None:
+            return
+        before = sum(map(count_tokens, connection.scalars(select(_passages.text).where(_passages.file.in_(theirs)))))
+        change.remove_passages(_passages.file.in_(theirs))
+        doubt_blobs_of(connection, is_inside(file))
+        connection.execute(delete(schema.files).where(is_inside(file)))
+        connection.execute(delete(schema.pictures).where(schema.pictures.c.file == file.key))
+        rows = _InPlace(file, new, turn.session, datetime.fromisoformat(turn.at), blobs)
+        rows.write(change, list(rows.pieces()))
+        rows.queue_pictures(change)
+        more = sum(count_tokens(passage.text) for passage in rows.turn.all_passages()) - before
+        connection.execute(update(schema.turns).where(_turns.key == file.turn).values(tokens=_turns.tokens + more))
+        change.add_history(more)
+
+
+class _InPlace(TurnRows):
+    """Writes files into a turn that is already there. The first keeps its row, and so its place among versions."""
+
+    def __init__(self, file: FileRow, new: list[NewFile], session: int, at: datetime, blobs: Blobs) -> None:
+        turn = NewTurn(
+            user="", id="", session=None, at=at, fingerprint="", messages=[], tokens=0, passages=[], files=new
+        )
+        super().__init__(turn, blobs)
+        self.key, self.session, self._holder, self._kept = file.turn, session, file.owner, file.key
+
+    def _insert_file(self, connection: Connection, file: NewFile) -> int:
+        if file is not self.turn.files[0]:
+            return super()._insert_file(connection, file)
+        connection.execute(update(schema.files).where(_files.key == self._kept).values(mime=file.mime))
+        return self._kept

@@ -11,13 +11,12 @@ from sqlalchemy import Connection, func, select, union
 from proctor.errors import InputError, StoreError
 from proctor.ledger.posting import post_or_warn
 from proctor.ledger.rollups import spender_of
-from proctor.maintenance.transfer.archive import ArchiveWriter, Manifest, Part, write_archive
-from proctor.maintenance.transfer.tables import CARRIED, rows_of
+from proctor.maintenance.archive import CARRIED, ArchiveWriter, Manifest, Part, rows_of, write_archive
 from proctor.storage import ledger_schema, schema
 from proctor.storage.blobs import MissingBlobError
+from proctor.storage.database import snapshot
 from proctor.storage.format import FORMAT, read_setting
-from proctor.storage.migrations.terms import TERMS_VERSION
-from proctor.storage.snapshot import snapshot
+from proctor.storage.migrations.upgrade import TERMS_VERSION
 from proctor.storage.store import Store
 
 Progress = Callable[[int], None]

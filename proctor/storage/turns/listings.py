@@ -1,7 +1,8 @@
 """What is stored for a user, as they may be shown it: turns and files, a page at a time."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import islice
@@ -10,11 +11,10 @@ from sqlalchemy import Connection, Executable, func, select
 
 from proctor.storage import schema
 from proctor.storage.database import Database, batches
-from proctor.storage.labels import Metadata, wanted_labels
-from proctor.storage.origins import TURN_ORIGIN, origin_of
-from proctor.storage.phrases import matches_of
-from proctor.storage.records import StoredFile, StoredTurn
-from proctor.storage.scope import Scope
+from proctor.storage.provenance import TURN_ORIGIN, origin_of
+from proctor.storage.records import Metadata, StoredFile, StoredTurn, unpack_terms
+from proctor.storage.scope import Scope, wanted_labels
+from proctor.text.terms import TermCounts, count_terms
 
 _sessions, _turns, _files, _passages = schema.sessions.c, schema.turns.c, schema.files.c, schema.passages.c
 _pictures = schema.pictures.c
@@ -99,3 +99,34 @@ def _turns_by_key(connection: Connection, keys: Sequence[int]) -> Iterator[tuple
 def _files_by_key(connection: Connection, query: Executable) -> Iterator[tuple[int, StoredFile]]:
     for key, name, mime, caption, pages, description, turn, at in connection.execute(query).all():
         yield key, StoredFile(name, mime, caption, pages, description, turn, datetime.fromisoformat(at))
+
+
+@dataclass(frozen=True)
+class Matches:
+    turns: set[int] = field(default_factory=set)
+    files: set[int] = field(default_factory=set)
+
+
+def matches_of(connection: Connection, owner: int, phrase: str) -> Matches:
+    """A passage or a file's name matches if it has the phrase as typed, or all its words in any order and form."""
+    matches, holds_phrase = Matches(), _test_for(phrase)
+    passages = select(_passages.turn, _passages.file, _passages.speaker, _passages.text, _passages.terms)
+    passages = passages.where(_passages.owner == owner, _passages.turn.is_not(None))
+    names = select(_files.turn, _files.key, _files.name).where(_files.owner == owner)
+    found = [
+        (turn, file)
+        for turn, file, speaker, text, terms in connection.execute(passages.execution_options(yield_per=1_000))
+        if holds_phrase(text, unpack_terms(terms))
+        # A passage begins with its speaker, and "user" must not match all that the user said.
+        and (not speaker or holds_phrase(said := text.removeprefix(f"{speaker}: "), count_terms(said)))
+    ]
+    found += [(turn, file) for turn, file, name in connection.execute(names) if holds_phrase(name, count_terms(name))]
+    matches.turns.update(turn for turn, _ in found)
+    matches.files.update(file for _, file in found if file)
+    return matches
+
+
+def _test_for(phrase: str) -> Callable[[str, TermCounts], bool]:
+    wanted = set(count_terms(phrase)[:, 0].tolist())
+    as_typed = re.compile(r"(?<!\w){}(?!\w)".format(r"\s+".join(map(re.escape, phrase.split()))), re.IGNORECASE)
+    return lambda text, terms: bool((wanted and wanted.issubset(terms[:, 0].tolist())) or as_typed.search(text))

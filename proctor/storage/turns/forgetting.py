@@ -2,22 +2,25 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
-from sqlalchemy import ColumnElement, Connection, Select, delete, func, select, update
+from sqlalchemy import ColumnElement, Connection, Select, delete, exists, func, select, update
 
+from proctor.costs.tokens import count_tokens
 from proctor.errors import InputError
-from proctor.storage import large_turns, schema
+from proctor.storage import queue, schema
+from proctor.storage.blobs import doubt_blobs_of
 from proctor.storage.change import Change
-from proctor.storage.codec import unpack_terms
 from proctor.storage.database import Database, batches
 from proctor.storage.echoes import copies_of, erase_sentences
-from proctor.storage.files import names_meant_by
+from proctor.storage.entry_edits import remove_entries_of
 from proctor.storage.format import note_forgotten_bytes
-from proctor.storage.records import Forgotten, Owner
-from proctor.storage.removal import Removal
+from proctor.storage.notes import remove_notes_of
+from proctor.storage.records import Forgotten, Owner, unpack_terms
+from proctor.storage.turns.files import names_meant_by
+from proctor.storage.turns.rows import LARGE_TOKENS, abandon_hidden, delete_if_empty, hide
 from proctor.text.names import file_handle
 from proctor.text.terms import count_terms
 
@@ -25,6 +28,7 @@ _turns, _files, _passages, _sessions = schema.turns.c, schema.files.c, schema.pa
 _terms = schema.terms.c
 _TURNS_AT_ONCE = 250
 _RARE = 5  # a word is rare if at most this many of the user's other passages have it
+_CHANGED = ""  # in place of a fingerprint, so that adding the turn again is not taken for a repeat
 
 
 class Forgetting:
@@ -41,7 +45,7 @@ class Forgetting:
     ) -> Forgotten:
         """Remove turns, a session or, given nothing, the user; with `file`, only the files of that name among them."""
         with self._step(self._owner) as change:
-            large_turns.abandon_hidden(change)
+            abandon_hidden(change)
         chosen = _chosen(self._owner, turn_id, session)
         count = self._turns(chosen) if file is None else self._files(chosen, file)
         if turn_id is None and session is None and file is None:
@@ -82,7 +86,7 @@ class Forgetting:
         """Last, since a nameless user cannot be forgotten again. Returns how many turns had come in meanwhile."""
         with self._step(self._owner) as change:
             connection, removal = change.connection, Removal(change, self._session_jobs)
-            large_turns.abandon_hidden(change)
+            abandon_hidden(change)
             late = connection.scalars(select(_turns.key).where(_turns.owner == self._owner)).all()
             count = sum(map(removal.of_turns, batches(late)))
             change.remove_passages((_passages.owner == self._owner) & _passages.turn.is_(None), withdrawn=True)
@@ -150,7 +154,7 @@ def _steps(sizes: Sequence[tuple[int, int]]) -> Iterator[list[int]]:
     step, total = list[int](), 0
     for key, tokens in sizes:
         step.append(key)
-        if (total := total + tokens) >= large_turns.LARGE_TOKENS or len(step) == _TURNS_AT_ONCE:
+        if (total := total + tokens) >= LARGE_TOKENS or len(step) == _TURNS_AT_ONCE:
             yield step
             step, total = [], 0
     if step:
@@ -163,3 +167,69 @@ def _words_of(connection: Connection, going: ColumnElement[bool]) -> set[int]:
     speakers = count_terms(" ".join({row.speaker for row in rows if row.speaker}))
     held = np.concatenate([speakers, *(unpack_terms(row.terms) for row in rows)])
     return set(np.setdiff1d(held[:, 0], speakers[:, 0]).tolist())
+
+
+class Removal:
+    """Blobs, and the rows of a large turn, wait for `Turns.sweep_blobs`."""
+
+    def __init__(self, change: Change, session_jobs: Sequence[str]) -> None:
+        self._change, self._connection, self._session_jobs = change, change.connection, session_jobs
+
+    def of_turns(self, keys: Sequence[int], keep_session: int | None = None) -> int:
+        """Returns how many of them were there."""
+        change, connection = self._change, self._connection
+        self._of_derived(keys)
+        theirs = _turns.key.in_(keys) & (_turns.owner + 0 == change.owner)  # a large one may be hidden already
+        rows = connection.execute(select(_turns.key, _turns.session, _turns.tokens).where(theirs)).all()
+        small = [row.key for row in rows if row.tokens < LARGE_TOKENS]
+        for row in rows:
+            if row.tokens >= LARGE_TOKENS:
+                hide(change, row.key, row.session)
+        change.remove_passages(_passages.turn.in_(small), withdrawn=True)
+        doubt_blobs_of(connection, _files.turn.in_(small))
+        connection.execute(delete(schema.turns).where(_turns.key.in_(small)))
+        change.add_history(-sum(row.tokens for row in rows))
+        self._revisit({row.session for row in rows} - {keep_session})
+        return len(rows)
+
+    def of_files(self, turn: int, keys: Sequence[int]) -> None:
+        """Some of one turn's files. A turn that has nothing else goes too."""
+        change, connection = self._change, self._connection
+        query = select(_turns.session, _turns.tokens, _turns.messages).filter_by(key=turn, owner=change.owner)
+        if (row := connection.execute(query).first()) is None:
+            return
+        if not (row.messages or connection.scalar(select(func.count()).where(_files.turn == turn)) != len(keys)):
+            self.of_turns([turn])
+            return
+        self._of_derived([turn])  # a summary or an entry may name the file, or quote its caption
+        change.remove_passages(_passages.file.in_(keys), withdrawn=True)
+        doubt_blobs_of(connection, _files.key.in_(keys))
+        connection.execute(delete(schema.files).where(_files.key.in_(keys)))
+        tokens = sum(map(count_tokens, connection.scalars(select(_passages.text).where(_passages.turn == turn))))
+        connection.execute(update(schema.turns).where(_turns.key == turn).values(tokens=tokens, fingerprint=_CHANGED))
+        connection.execute(delete(schema.organised_turns).where(schema.organised_turns.c.turn == turn))
+        change.add_history(tokens - row.tokens)
+        self._revisit([row.session])
+
+    def after_editing(self, turns: Sequence[int]) -> None:
+        """Of turns whose replies were cut. One that has nothing left goes."""
+        connection, organised = self._connection, schema.organised_turns
+        self._of_derived(turns)
+        connection.execute(delete(organised).where(organised.c.turn.in_(turns)))
+        self._revisit(set(connection.scalars(select(_turns.session).where(_turns.key.in_(turns)))))
+        is_silent = ~exists().where(_passages.turn == _turns.key) & ~exists().where(_files.turn == _turns.key)
+        self.of_turns(connection.scalars(select(_turns.key).where(_turns.key.in_(turns), is_silent)).all())
+
+    def _of_derived(self, turns: Sequence[int]) -> None:
+        remove_notes_of(self._change, turns)
+        remove_entries_of(self._change, turns)
+        derived = select(schema.derivations.c.passage).where(schema.derivations.c.turn.in_(turns))
+        self._change.remove_passages(_passages.key.in_(derived), withdrawn=True)
+        note_forgotten_bytes(self._connection)
+
+    def _revisit(self, sessions: Iterable[int]) -> None:
+        for session in sessions:
+            if self._connection.scalar(select(exists().where(_turns.session == session))):
+                queue.enqueue(self._change, self._session_jobs, session)
+            else:
+                delete_if_empty(self._change, session)

@@ -1,7 +1,7 @@
 """Stored files, found by name or walked in order, and the text that was indexed for them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -9,9 +9,10 @@ from sqlalchemy import ColumnElement, exists, func, select
 
 from proctor.storage import schema
 from proctor.storage.database import Database
-from proctor.storage.labels import Metadata, wanted_labels
-from proctor.storage.origins import TURN_ORIGIN, origin_of
-from proctor.storage.scope import Scope
+from proctor.storage.provenance import TURN_ORIGIN, origin_of
+from proctor.storage.records import Metadata
+from proctor.storage.schema import files, owners
+from proctor.storage.scope import Scope, wanted_labels
 from proctor.text.names import file_handle, own_name
 
 _files, _turns, _pictures, _passages = schema.files.c, schema.turns.c, schema.pictures.c, schema.passages.c
@@ -87,3 +88,10 @@ def names_meant_by(name: str, held: Sequence[str]) -> list[str]:
     matches = [[other for other in held if other == name]]
     matches += [[other for other in held if spelled(other).casefold() == name.casefold()] for spelled in spellings]
     return list(dict.fromkeys(next(filter(None, matches), [])))
+
+
+def has_documents(database: Database, users: Collection[str]) -> bool:
+    """Whether any of these users holds a file that is not an image."""
+    theirs = files.c.owner.in_(select(owners.c.key).where(owners.c.name.in_(users)))
+    with database.read() as connection:
+        return bool(connection.scalar(select(exists().where(theirs, ~files.c.mime.startswith("image/")))))

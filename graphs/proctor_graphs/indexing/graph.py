@@ -13,12 +13,12 @@ from proctor.ingest.dialogue import dialogue_passages, speaker_of
 from proctor.ingest.documents import new_files
 from proctor.ledger.entries import LedgerEntry
 from proctor.results import Added
-from proctor.storage.copies import vectors_for_file
 from proctor.storage.echoes import trace_echoes
+from proctor.storage.pictures import vectors_for_file
 from proctor.storage.records import NewTurn, Vector
 from proctor_graphs import arguments
+from proctor_graphs.indexing.submissions import AddRequest, Submission, parse_request, placed_in_chat
 from proctor_graphs.parts import Graph, Parts
-from proctor_graphs.submissions import AddRequest, Submission, parse_request, placed_in_chat
 
 
 class IndexState(TypedDict, total=False):

@@ -15,7 +15,7 @@ from proctor.errors import InputError
 from proctor.ingest.files import Attachment, load_file
 from proctor.ingest.messages import Utterance, parse_messages
 from proctor.results import Answer, Recall
-from proctor.storage.labels import Metadata
+from proctor.storage.records import Metadata
 from proctor_graphs import arguments
 from proctor_graphs.arguments import Moment
 from proctor_graphs.settings import Settings

@@ -1,1 +1,0 @@
-"""Moving a user or a whole store through one archive, between any back ends and without running a model."""

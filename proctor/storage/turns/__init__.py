@@ -1,0 +1,1 @@
+"""A turn's life: it is written, listed, replaced and forgotten."""
