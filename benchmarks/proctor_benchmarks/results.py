@@ -1,19 +1,112 @@
-"""A run's outcomes, summed up. `Results` is also the shape of results.json."""
+"""What a run is asked to do, and its outcomes summed up. `Results` is also the shape of results.json."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal
 
+from proctor.costs.tokens import count_tokens
+from proctor.errors import InputError
 from proctor.routing.calibration import WARM_UP
-from proctor_benchmarks.datasets.selection import Asked
-from proctor_benchmarks.journal import Journal, Outcome
+from proctor.routing.policy import Policy
 from proctor_benchmarks.metrics import intervals
 from proctor_benchmarks.metrics.evidence import Figures
 from proctor_benchmarks.metrics.intervals import Estimate
-from proctor_benchmarks.plan import Arm
+from proctor_benchmarks.suites import Asked, Split
+from proctor_graphs.query.options import DEFAULT_BUDGET
 
 Estimates = dict[str, Estimate]
+
+_ABLATIONS = {
+    "without the reranker": ("proctor-no-reranker", Policy()),
+    "without notes": ("proctor-no-notes", Policy()),
+    "without zoom": ("proctor", Policy(zoom=False)),
+    "filling the budget": ("proctor", Policy(fill_budget=True)),
+    "never escalating": ("proctor", Policy(mode="never")),
+    "always escalating": ("proctor", Policy(mode="always")),
+}
+_BUDGET_FACTORS = (0.25, 0.5, 2)
+_THRESHOLDS = (0.1, 0.3, 0.7, 0.9)
+
+
+@dataclass(frozen=True)
+class Arm:
+    """One system under one setting."""
+
+    label: str
+    role: Literal["system", "ablation", "budget", "threshold", "calibration"]
+    system: str
+    budget: int
+    policy: Policy = field(default_factory=Policy)
+
+    @property
+    def is_baseline(self) -> bool:
+        return not self.system.startswith("proctor")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """The options of `proctor bench run`."""
+
+    suite: str
+    data: Path
+    folder: Path  # for the report, and for a batch's requests
+    systems: tuple[str, ...] = ()
+    budget: int = DEFAULT_BUDGET
+    equal_tokens: bool = False
+    split: Split = "all"
+    limit: int | None = None
+    seed: int = 0
+    curve: bool = False
+    ablations: bool = False
+    target_rates: tuple[float, ...] = ()
+
+    def arms(self, *, has_files: bool, has_manager: bool) -> list[Arm]:
+        """Proctor comes first, since the others are compared with it."""
+        systems = list(self.systems or ("proctor", "plain-search", "dense-rag"))
+        if has_manager and not self.systems:
+            systems.insert(1, "proctor-manager")
+        if "proctor-manager" in systems and not has_manager:
+            raise InputError("The system proctor-manager needs a model. Name one with --manager.")
+        if self.ablations or self.equal_tokens or "proctor" in systems:
+            systems.insert(0, "proctor")
+        arms = [Arm(name, "system", name, self.budget) for name in dict.fromkeys(systems)]
+        if self.curve:
+            arms += [point for arm in arms if arm.system != "full-context" for point in _curve(arm, has_files)]
+        if self.ablations:
+            arms += [Arm(label, "ablation", name, self.budget, policy) for label, (name, policy) in _ABLATIONS.items()]
+        for rate in self.target_rates:
+            policy = Policy(target_escalation_rate=rate)
+            arms.append(Arm(f"proctor, target {rate:g}", "calibration", "proctor-calibrating", self.budget, policy))
+        return arms
+
+
+def _curve(arm: Arm, has_files: bool) -> Iterator[Arm]:
+    for budget in (max(1, round(arm.budget * factor)) for factor in _BUDGET_FACTORS):
+        yield replace(arm, label=f"{arm.label}, budget {budget}", role="budget", budget=budget)
+    if arm.system == "proctor" and has_files:
+        for threshold in _THRESHOLDS:
+            policy = Policy(threshold=threshold)
+            yield replace(arm, label=f"proctor, threshold {threshold}", role="threshold", policy=policy)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    user: str
+    question: str
+    figures: Figures
+    confidence: float | None
+    seconds: float
+    answer: str | None
+
+
+@dataclass(frozen=True)
+class Indexing:
+    """Of one history."""
+
+    seconds: float | None  # None where earlier work was reused
+    manager_tokens: int
 
 
 @dataclass(frozen=True)
@@ -21,8 +114,9 @@ class ArmResult:
     arm: Arm
     figures: Estimates
     by_type: dict[str, Estimates]
-    change: Estimates  # of an ablation: its figures less Proctor's, question by question
-    index_seconds: float | None  # None when earlier work was reused
+    difference: Estimates  # its figures less Proctor's, question by question
+    index_seconds: float | None
+    manager_ratio: float | None  # the tokens of the manager's calls, over those of the histories
     outcomes: list[Outcome]
 
 
@@ -37,9 +131,14 @@ class Results:
         return [result for result in self.arms if result.arm.role in roles]
 
 
-def sum_up(arm: Arm, asked: Sequence[Asked], journal: Journal, whole: ArmResult | None, seed: int) -> ArmResult:
-    """`whole` is Proctor with nothing taken out."""
-    outcomes = [journal.outcomes[case.user, question.id] for case, question in asked]
+def sum_up(
+    arm: Arm,
+    asked: Sequence[Asked],
+    outcomes: list[Outcome],
+    indexing: Sequence[Indexing | None],
+    proctor: ArmResult | None,
+    seed: int,
+) -> ArmResult:
     figures = _means((outcome.figures for outcome in outcomes), seed) | _separation(asked, outcomes, seed)
     figures["latency ms"] = intervals.median([1_000 * outcome.seconds for outcome in outcomes], seed)
     if arm.role == "calibration" and (settled := outcomes[WARM_UP:]):
@@ -48,28 +147,43 @@ def sum_up(arm: Arm, asked: Sequence[Asked], journal: Journal, whole: ArmResult 
     for (_, question), outcome in zip(asked, outcomes, strict=True):
         for name in (question.type, *question.groups):
             types[name].append(outcome.figures)
-    pairs = zip(outcomes, whole.outcomes, strict=True) if whole and arm.role == "ablation" else ()
-    users = {case.user for case, _ in asked}
+    pairs = zip(outcomes, proctor.outcomes, strict=True) if proctor and arm.role in ("system", "ablation") else ()
+    differences = _columns(_difference(own.figures, other.figures) for own, other in pairs)
+    seconds = [one.seconds for one in indexing if one and one.seconds is not None]
+    manager_tokens = sum(one.manager_tokens for one in indexing if one)
     return ArmResult(
         arm=arm,
         figures=figures,
         by_type={name: _means(types[name], seed) for name in sorted(types)} if arm.role == "system" else {},
-        change=_means((_difference(less.figures, full.figures) for less, full in pairs), seed),
-        index_seconds=sum(map(journal.index_seconds.__getitem__, users)) if users <= {*journal.index_seconds} else None,
+        difference={name: intervals.bootstrapped_mean(values, seed) for name, values in differences.items()},
+        index_seconds=sum(seconds) if len(seconds) == len(indexing) else None,
+        manager_ratio=manager_tokens / _history_tokens(asked) if manager_tokens else None,
         outcomes=outcomes,
     )
 
 
-def _means(rows: Iterable[Figures], seed: int) -> Estimates:
+def _columns(rows: Iterable[Figures]) -> dict[str, list[float]]:
     columns: dict[str, list[float]] = defaultdict(list)
     for row in rows:
         for name, value in row.items():
             columns[name].append(value)
-    return {name: intervals.mean(values, seed) for name, values in columns.items()}
+    return columns
+
+
+def _means(rows: Iterable[Figures], seed: int) -> Estimates:
+    return {
+        name: (intervals.bootstrapped_mean if "tokens" in name or "USD" in name else intervals.mean)(values, seed)
+        for name, values in _columns(rows).items()
+    }
 
 
 def _difference(first: Figures, second: Figures) -> Figures:
     return {name: value - second[name] for name, value in first.items() if name in second}
+
+
+def _history_tokens(asked: Sequence[Asked]) -> int:
+    cases = {case.user: case for case, _ in asked}
+    return max(1, sum(count_tokens(turn.text) for case in cases.values() for turn in case.turns))
 
 
 def _separation(asked: Sequence[Asked], outcomes: Sequence[Outcome], seed: int) -> Estimates:
@@ -80,10 +194,10 @@ def _separation(asked: Sequence[Asked], outcomes: Sequence[Outcome], seed: int) 
             continue
         if question.needs:
             groups["AUROC by label", question.needs == "text"].append(outcome.confidence)
-        if "answer cover" in outcome.figures:
-            groups["AUROC by cover", outcome.figures["answer cover"] == 1].append(outcome.confidence)
+        if "all evidence" in outcome.figures:
+            groups["AUROC by evidence", outcome.figures["all evidence"] == 1].append(outcome.confidence)
     return {
         name: intervals.auroc(groups[name, True], groups[name, False], seed)
-        for name in ("AUROC by label", "AUROC by cover")
+        for name in ("AUROC by label", "AUROC by evidence")
         if groups[name, True] and groups[name, False]
     }

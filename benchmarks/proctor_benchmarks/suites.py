@@ -1,25 +1,27 @@
-"""Each public benchmark: how to read it, and how it scores an answer."""
+"""Each suite: how to read it, how it scores an answer, and which of its questions a run asks."""
 
+import random
+import zlib
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from proctor.errors import InputError
-from proctor.routing.drafts import NOT_IN_MEMORY
-from proctor_benchmarks.cases import Case
+from proctor_benchmarks.cases import Case, Question
 from proctor_benchmarks.datasets import (
+    dialogs,
     everyday,
-    locomo,
-    longmemeval,
-    m3exam,
-    memeye,
-    memgallery,
-    mmlongbench,
+    public,
     strangers,
 )
 from proctor_benchmarks.metrics import answers
-from proctor_benchmarks.metrics.judge import FIVE_LEVELS, THREE_LEVELS, YES_OR_NO
+
+Split = Literal["tune", "check", "all"]
+Asked = tuple[Case, Question]
+
+_THREE_LEVELS, _FIVE_LEVELS = (0, 0.5, 1), (0, 0.25, 0.5, 0.75, 1)
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,8 @@ class Suite:
     loader: Callable[[Path], list[Case]]
     folder: str = ""  # where its files are in a data folder that holds several sets
     scorer: answers.Scorer = answers.plain
-    grades: Sequence[float] = YES_OR_NO
-    refusal: str = NOT_IN_MEMORY
+    scale: tuple[float, ...] = ()  # of its judge's score, where it has more than right and wrong
+    refusal: str = answers.REFUSAL
 
     def load(self, data: Path) -> list[Case]:
         """`data` is the folder that holds all the sets, or this set's own folder or file."""
@@ -40,16 +42,16 @@ class Suite:
 
 
 SUITES = {
-    "m3exam": Suite("M3Exam", m3exam.load, "m3exam", answers.m3exam, FIVE_LEVELS),
-    "locomo": Suite("LoCoMo", locomo.load, "locomo", answers.locomo),
+    "m3exam": Suite("M3Exam", public.m3exam, "m3exam", answers.m3exam, _FIVE_LEVELS),
+    "locomo": Suite("LoCoMo", public.locomo, "locomo", answers.locomo),
     "documents": Suite(
-        "MMLongBench-Doc", mmlongbench.load, "mmlongbench", answers.mmlongbench, refusal="Not answerable"
+        "MMLongBench-Doc", public.mmlongbench, "mmlongbench", answers.mmlongbench, refusal="Not answerable"
     ),
-    "memeye": Suite("MemEye", memeye.load, "memeye", answers.memeye, THREE_LEVELS),
+    "memeye": Suite("MemEye", dialogs.memeye, "memeye", answers.memeye, _THREE_LEVELS),
     "memgallery": Suite(
-        "Mem-Gallery", memgallery.load, "memgallery", answers.memgallery, THREE_LEVELS, "Not mentioned."
+        "Mem-Gallery", dialogs.memgallery, "memgallery", answers.memgallery, _THREE_LEVELS, "Not mentioned."
     ),
-    "longmemeval": Suite("LongMemEval", longmemeval.load, "longmemeval"),
+    "longmemeval": Suite("LongMemEval", public.longmemeval, "longmemeval"),
     "idle": Suite("Idle messages", everyday.idle),
     "facts": Suite("Standing facts", everyday.facts),
     "photos": Suite("Casual questions on photos", everyday.photos),
@@ -63,3 +65,29 @@ SUITES = {
     "diaries": Suite("Diaries", strangers.diaries, "strangers/diaries"),
     "held-out": Suite("Held-out diaries", strangers.held_out),
 }
+
+
+def select(cases: Sequence[Case], *, split: Split, limit: int | None, seed: int, unlabelled: bool) -> list[Asked]:
+    """Questions in a seeded order. `limit` keeps each type in proportion, and at least one of each if it can.
+
+    Questions with no labelled evidence say nothing of retrieval, and are kept only if `unlabelled`.
+    """
+    asked = [
+        (case, question)
+        for case in cases
+        for question in case.questions
+        if (unlabelled or question.has_evidence) and split in ("all", split_of(question))
+    ]
+    # Files list questions by type, which would mislead a system that calibrates on recent ones.
+    random.Random(seed).shuffle(asked)
+    if limit is None:
+        return asked
+    by_type: dict[str, list[int]] = {}
+    for place, (_, question) in enumerate(asked):
+        by_type.setdefault(question.type, []).append(place)
+    depth = {place: rank / len(places) for places in by_type.values() for rank, place in enumerate(places)}
+    return [asked[place] for place in sorted(sorted(depth, key=depth.__getitem__)[:limit])]
+
+
+def split_of(question: Question) -> Split:
+    return "check" if zlib.crc32(question.query.text.encode(errors="replace")) % 2 else "tune"

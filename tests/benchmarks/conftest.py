@@ -1,13 +1,19 @@
+from functools import partial
+
 import pytest
 
+from proctor import Memory
 from proctor_benchmarks.systems import Setup
 from tests.benchmarks import sets
+from tests.fakes import WordReranker, picture_models
 
 
 @pytest.fixture
-def setup(tmp_path, embedder, vision, monkeypatch):
-    """With a fake embedder and captioner."""
-    monkeypatch.setattr("proctor_benchmarks.systems.m3proctor.EMBEDDER", embedder)
+def setup(tmp_path, embedder, vision, encoder, ocr, monkeypatch):
+    """With fake models."""
+    monkeypatch.setattr("proctor_benchmarks.systems.published.EMBEDDER", embedder)
+    faked = partial(Memory, reranker=WordReranker(), **picture_models(encoder, ocr))
+    monkeypatch.setattr("proctor_benchmarks.systems.proctor.Memory", faked)
     return Setup(tmp_path / "store", tmp_path / "cache", embedder=embedder, vision=vision)
 
 

@@ -6,8 +6,7 @@ import pytest
 
 from proctor.errors import InputError
 from proctor_benchmarks.cases import Case, Query, Question
-from proctor_benchmarks.datasets.selection import select
-from proctor_benchmarks.suites import SUITES
+from proctor_benchmarks.suites import SUITES, select
 from tests.benchmarks import sets
 
 

@@ -7,11 +7,11 @@ from proctor.costs.prices import PriceList
 from proctor.errors import ModelError
 from proctor.models.chat import ChatClient
 from proctor.results import AttachedImage
-from proctor.routing.drafts import NOT_IN_MEMORY
 from proctor_benchmarks.cases import Message, Query, Question, Turn
 from proctor_benchmarks.metrics import answers, intervals
 from proctor_benchmarks.metrics.evidence import score_context
-from proctor_benchmarks.metrics.judge import FIVE_LEVELS, THREE_LEVELS, grade
+from proctor_benchmarks.metrics.grades import grade
+from proctor_benchmarks.suites import SUITES
 from proctor_benchmarks.systems import Context, Quote
 from tests import samples
 from tests.fakes import ScriptedChat
@@ -86,24 +86,32 @@ def test_each_benchmark_scores_by_its_own_rules(scorer, form, reference, answer,
 
 def test_citations_are_dropped_and_a_refusal_is_reworded():
     assert answers.as_submitted("Biscuit [1][2].", "Not answerable") == "Biscuit."
-    assert answers.as_submitted(NOT_IN_MEMORY, "Not answerable") == "Not answerable"
+    assert answers.as_submitted(answers.REFUSAL, "Not answerable") == "Not answerable"
 
 
 def test_the_judge_snaps_to_the_benchmarks_scale_and_must_give_a_grade():
-    judge = ChatClient(ScriptedChat("0.75", "Grade: 0.25.", "0.2", "Quite good"), PriceList())
-    assert [grade(judge, ASKED, "Rex", levels) for levels in (FIVE_LEVELS, THREE_LEVELS, THREE_LEVELS)] == [
-        0.75,
-        0.5,
-        0,
-    ]
-    with pytest.raises(ModelError, match="no grade"):
-        grade(judge, ASKED, "Rex", FIVE_LEVELS)
+    judge = ChatClient(ScriptedChat("right 0.75", "Wrong: 0.25.", "declined, 0.2", "right"), PriceList())
+
+    def graded(suite):
+        figures = grade(judge, ASKED, ASKED.query, "Rex", SUITES[suite], {})
+        return {name: value for name, value in figures.items() if value}
+
+    assert graded("m3exam") == {"right": 1, "judge": 0.75}
+    assert graded("memeye") == {"wrong": 1, "judge": 0.5}
+    assert graded("memeye") == {"declined": 1}
+    with pytest.raises(ModelError, match="no score"):
+        graded("m3exam")
 
 
 def test_the_bootstrap_is_seeded_and_agrees_with_the_normal_interval():
-    estimate = intervals.mean([0, 1] * 200, seed=0)
-    assert estimate == intervals.mean([0, 1] * 200, seed=0)
-    assert (estimate.low, estimate.value, estimate.high) == pytest.approx((0.451, 0.5, 0.549), abs=0.008)
+    estimate = intervals.mean([0, 2] * 200, seed=0)
+    assert estimate == intervals.mean([0, 2] * 200, seed=0)
+    assert (estimate.low, estimate.value, estimate.high) == pytest.approx((0.902, 1, 1.098), abs=0.016)
+
+
+def test_no_failure_in_ten_is_not_certainty():
+    estimate = intervals.mean([1] * 10, seed=0)
+    assert (estimate.low, estimate.value, estimate.high) == pytest.approx((0.7225, 1, 1), abs=1e-4)
 
 
 def test_auroc_counts_a_tie_as_half():

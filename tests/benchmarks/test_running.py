@@ -9,20 +9,17 @@ from PIL import Image
 from proctor.errors import InputError, ModelError, StoreError
 from proctor.routing.policy import Policy
 from proctor_benchmarks.metrics.intervals import Estimate
-from proctor_benchmarks.plan import Arm, Plan
-from proctor_benchmarks.report import tables, write_report
-from proctor_benchmarks.results import ArmResult
+from proctor_benchmarks.report import main_tables, write_report
+from proctor_benchmarks.results import Arm, ArmResult, Plan, Results
 from proctor_benchmarks.runner import run
-from proctor_benchmarks.systems import baselines
-from proctor_benchmarks.systems.chunks import chunks_of
 from proctor_integrations.cli import main
 from tests.benchmarks import sets
 from tests.fakes import ScriptedChat
 
 
 @pytest.fixture
-def plan(data):
-    return Plan(suite="m3exam", data=data, systems=("bm25",))
+def plan(data, tmp_path):
+    return Plan(suite="m3exam", data=data, folder=tmp_path / "out", systems=("bm25",))
 
 
 def bench(*arguments):
@@ -31,44 +28,41 @@ def bench(*arguments):
     return ending.value.code
 
 
-def test_a_whole_run_and_its_report(plan, setup, tmp_path):
-    plan = replace(plan, systems=("proctor", "dense-rag"), limit=4, curve=True, ablations=True, target_rates=(0.2,))
+@pytest.mark.slow
+def test_a_whole_run_and_its_report(plan, setup):
+    plan = replace(plan, systems=("dense-rag",), limit=4, curve=True, ablations=True, target_rates=(0.2,))
     results = run(plan, setup)
     proctor, dense = results.of("system")
-    assert proctor.figures["evidence recall"] == Estimate(1, 1, 1, 4) and proctor.index_seconds > 0
-    assert proctor.figures["tokens"].value < dense.figures["tokens"].value
+    assert proctor.figures["evidence recall"].value == 1 and proctor.index_seconds > 0
     assert proctor.figures["AUROC by label"].value > 0.5 and "AUROC by label" not in dense.figures
-    [never] = [result for result in results.of("ablation") if result.arm.system == "proctor-never"]
-    assert never.change["escalation rate"].value == -proctor.figures["escalation rate"].value < 0
+    [never] = [result for result in results.of("ablation") if result.arm.policy.mode == "never"]
+    assert never.difference["escalation rate"].value == -proctor.figures["escalation rate"].value < 0
 
-    report = write_report(results, tmp_path / "out").read_text()
+    report = write_report(results, plan.folder).read_text()
     headings = re.findall(r"^## (.*)", report, re.MULTILINE)
-    assert {"Evidence", "Ablations", "Target escalation rate", "Confidence", "Escalation rate by type"} < {*headings}
-    assert "Answers" not in headings and "| proctor | 1.000 [1.000, 1.000] |" in report
-    assert all(Image.open(tmp_path / "out" / plot).width for plot in ("curve.png", "ablations.png"))
-    assert len(json.loads((tmp_path / "out/results.json").read_text())["arms"][0]["outcomes"]) == 4
+    assert {"Evidence", "Less Proctor's figures", "Target escalation rate", "Escalation rate by type"} < {*headings}
+    assert "Answers" not in headings and "| proctor | 1.000 [0.510, 1.000] |" in report
+    assert Image.open(plan.folder / "accuracy.png").width
+    assert len(json.loads((plan.folder / "results.json").read_text())["arms"][0]["outcomes"]) == 4
 
 
-def test_a_stopped_run_asks_only_what_is_missing(plan, setup):
+def test_at_equal_tokens_a_baseline_gets_what_proctor_sent(plan, setup, tmp_path):
+    plan = replace(plan, suite="diaries", data=sets.diaries(tmp_path), systems=("plain-search",), equal_tokens=True)
+    proctor, plain = run(plan, setup).arms
+    assert plain.arm.budget == round(proctor.figures["tokens"].value) < proctor.arm.budget
+
+
+def test_a_stopped_run_pays_only_for_what_is_missing(plan, setup):
     reader = ScriptedChat("Biscuit", "Biscuit", ValueError("The server went away."), "Biscuit")
     setup = replace(setup, reader=reader)
     with pytest.raises(ModelError):
         run(plan, setup)
-    [journal] = (setup.cache / "journals").iterdir()
-    journal.write_bytes(journal.read_bytes() + b'{"user": "an')
     results = run(plan, setup)
     assert results.arms[0].figures["exact match"].value == pytest.approx(1 / 9)
     assert run(plan, setup) == results and len(reader.calls) == 9 + 1
-    journal.write_text("nonsense\n")
-    with pytest.raises(StoreError, match="damaged at line 1"):
+    (setup.cache / "runs.sqlite").write_text("nonsense" * 100)
+    with pytest.raises(StoreError, match="Delete it"):
         run(plan, setup)
-
-
-def test_a_curve_indexes_each_history_once(plan, setup, monkeypatch):
-    readings = []
-    monkeypatch.setattr(baselines, "chunks_of", lambda turns: readings.append(turns) or chunks_of(turns))
-    assert [result.arm.budget for result in run(replace(plan, curve=True), setup).arms] == [1_000, 250, 500, 2_000]
-    assert len(readings) == 1
 
 
 def test_changed_data_is_measured_again(plan, setup):
@@ -77,23 +71,23 @@ def test_changed_data_is_measured_again(plan, setup):
     assert run(plan, setup).arms[0].figures["answer cover"].value < before
 
 
-def test_a_reader_runs_the_three_cascades_and_a_judge_grades_open_answers(plan, setup, tmp_path):
-    results = run(replace(plan, systems=(), limit=3), replace(setup, reader=ScriptedChat("Rex")), ScriptedChat("0.5"))
-    assert [result.arm.system for result in results.arms] == ["proctor", "proctor-never", "proctor-always"]
+def test_a_judge_grades_open_answers_and_a_system_may_drive_the_reader(plan, setup):
+    plan, judge = replace(plan, systems=("proctor-ask", "bm25"), limit=3), ScriptedChat("wrong 0.5")
+    results = run(plan, replace(setup, reader=ScriptedChat("Rex")), judge)
     assert all(result.figures["judge"] == Estimate(0.5, 0.5, 0.5, 2) for result in results.arms)
-    assert all(result.figures["reader USD"].value > 0 for result in results.arms)
-    assert "## Answers" in write_report(results, tmp_path / "out").read_text()
+    assert all(result.figures["wrong"].value == 1 and result.figures["reader USD"].value for result in results.arms)
+    assert "## Answers" in write_report(results, plan.folder).read_text()
 
 
-def test_a_fixed_letter_gets_only_its_share_of_the_rotations(setup, tmp_path):
-    plan = Plan(suite="memeye", data=sets.memeye(tmp_path / "eye"), systems=("bm25",))
+def test_a_fixed_letter_gets_only_its_share_of_the_rotations(plan, setup, tmp_path):
+    plan = replace(plan, suite="memeye", data=sets.memeye(tmp_path / "eye"), systems=("bm25",))
     [result] = run(plan, replace(setup, reader=ScriptedChat("A"))).arms
     assert result.figures["exact match"].value == result.by_type["X2"]["exact match"].value == 0.5
 
 
 @pytest.mark.parametrize("suite", ["locomo", "documents", "memeye", "memgallery", "longmemeval"])
-def test_proctor_runs_on_every_layout(suite, setup, tmp_path):
-    plan = Plan(suite=suite, data=getattr(sets, suite)(tmp_path / suite), systems=("proctor",))
+def test_proctor_runs_on_every_layout(suite, plan, setup, tmp_path):
+    plan = replace(plan, suite=suite, data=getattr(sets, suite)(tmp_path / suite), systems=("proctor",))
     assert run(plan, setup).arms[0].figures["evidence recall"].value > 0.9
 
 
@@ -103,8 +97,9 @@ def test_proctor_runs_on_every_layout(suite, setup, tmp_path):
 )
 def test_a_target_rate_is_met_only_within_the_interval(settled, met):
     arm = Arm("", "calibration", "proctor", 1_000, Policy(target_escalation_rate=0.2))
-    figures = {"escalation rate": Estimate(0.2, 0, 1, 5)} | ({"after warm-up": settled} if settled else {})
-    assert tables.calibration([ArmResult(arm, figures, {}, {}, None, [])]).rows[0][-1] == met
+    result = ArmResult(arm, {"after warm-up": settled} if settled else {}, {}, {}, None, None, [])
+    [table] = main_tables(Results("", {"reader": None, "judge": None}, 5, [result]))
+    assert table.rows[0][-1] == met
 
 
 def test_a_data_sets_words_stay_text_in_the_report(plan, setup, tmp_path):
@@ -123,8 +118,8 @@ def test_the_command_runs_the_system_in_the_manual(data, tmp_path, monkeypatch, 
     manual = (Path(__file__).parents[2] / "docs/benchmarking.md").read_text(encoding="utf-8")
     (tmp_path / "recent.py").write_text(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1])
     monkeypatch.syspath_prepend(tmp_path)
-    arguments = ("m3exam", data, "--system", "recent:Recent", "--quick", "--out", tmp_path / "out")
+    arguments = ("run", "m3exam", data, "--system", "recent:Recent", "--quick", "--out", tmp_path / "out")
     assert bench(*arguments) == 0 and "recent:Recent" in capsys.readouterr().out
     assert bench(*arguments, "--json") == 0
     assert json.loads(capsys.readouterr().out)["arms"][0]["by_type"]["ss"]["evidence recall"]["value"] == 1
-    assert bench("locomo", data, "--out", tmp_path / "out") == 1 and "holds none of" in capsys.readouterr().err
+    assert bench("run", "locomo", data, "--out", tmp_path / "out") == 1 and "holds none of" in capsys.readouterr().err

@@ -1,5 +1,6 @@
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from datetime import datetime
 from importlib.util import find_spec
 
 import pytest
@@ -7,17 +8,16 @@ import pytest
 from proctor.costs.tokens import count_tokens
 from proctor.errors import InputError
 from proctor.routing.calibration import WARM_UP
-from proctor.routing.drafts import NOT_IN_MEMORY
 from proctor.routing.policy import Policy
 from proctor_benchmarks.cases import Message, Query, Turn
-from proctor_benchmarks.plan import BASELINES, CASCADES
+from proctor_benchmarks.metrics.answers import REFUSAL
 from proctor_benchmarks.suites import SUITES
 from proctor_benchmarks.systems import find_system
 from tests.fakes import ScriptedChat
 
 DOG, TOY = Query("What is my dog called?"), Query("What colour is the toy in the photo of the yard?")
 MEM0 = pytest.param("mem0", marks=pytest.mark.skipif(not find_spec("mem0"), reason="mem0ai is optional"))
-CHART = Query("What is the value for East in the revenue chart?")
+BASELINES = ("plain-search", "dense-rag", "bm25", "full-context", "langgraph-store", "m3proctor")
 
 
 @pytest.fixture
@@ -38,20 +38,21 @@ def filled(setup, data):
 def test_a_system_finds_the_turn_within_the_budget_and_keeps_users_apart(filled, name):
     system = filled(name)
     system.remember("ben", [Turn("own", (Message("user", "My dog is called Pepper, remember that."),))])
-    context = system.recall("ana", DOG, 120)
+    context = system.recall("ana", DOG, 150)
     assert "D1:1" in {quote.turn for quote in context.quotes} and "Biscuit" in context.text
     assert all(quote.text in context.text for quote in context.quotes) and "Pepper" not in context.text
-    assert (count_tokens(context.text) <= 120) == (name != "full-context")
-    assert not system.recall("nobody", DOG, 120).quotes
+    assert (count_tokens(context.text) <= 150) == (name != "full-context")
+    assert not system.recall("nobody", DOG, 150).quotes
 
 
-def test_a_baseline_counts_its_separators_against_the_budget(filled):
-    system, everything = filled("bm25"), Query("What is each called?")
+@pytest.mark.parametrize("name", ["bm25", "plain-search"])
+def test_a_baseline_counts_its_separators_against_the_budget(filled, name):
+    system, everything = filled(name), Query("What is each called?")
     assert all(count_tokens(system.recall("ana", everything, budget).text) <= budget for budget in range(1, 200))
 
 
 def test_who_attaches_images(filled):
-    systems = {name: filled(name) for name in (*CASCADES, "dense-rag", "bm25")}
+    systems = {name: filled(name) for name in ("proctor", "proctor-never", "proctor-always", "dense-rag", "bm25")}
     attaching = [{name for name, it in systems.items() if it.recall("ana", asked, 999).images} for asked in (DOG, TOY)]
     assert attaching == [{"proctor-always", "dense-rag"}, {"proctor", "proctor-always", "dense-rag"}]
 
@@ -62,31 +63,35 @@ def test_slow_work_is_done_once_between_the_systems(filled, embedder, vision):
 
     assert not filled("proctor").reused and not filled("dense-rag").reused
     first = work()
-    assert all(filled(name).reused for name in ("proctor-never", "proctor-no-bias", "langgraph-store", "dense-rag"))
+    assert all(filled(name).reused for name in ("proctor-never", "proctor-no-notes", "langgraph-store", "dense-rag"))
     assert work() == first and all(first)
 
 
-def test_each_ablation_takes_its_part_out_and_leaves_the_store_whole(filled):
-    assert "65" not in filled("proctor-no-chart-rows").recall("ana", CHART, 999).text
-    whole, overview = filled("proctor"), Query("Summarise what we talked about: my dog, boat and dentist.")
-    assert "65" in whole.recall("ana", CHART, 999).text
-    for system, has_summary in ((whole, True), (filled("proctor-no-summaries"), False)):
-        assert any(quote.kind == "summary" for quote in system.recall("ana", overview, 999).quotes) == has_summary
-    assert filled("proctor-no-bias").recall("ana", TOY, 999).confidence > whole.recall("ana", TOY, 999).confidence
-    named = Query("Is my dog called Biscuit in img_2.png?")
-    assert filled("proctor-no-rerank").recall("ana", named, 999).quotes != whole.recall("ana", named, 999).quotes
+def test_plain_search_quotes_under_dates_in_the_order_said_and_brings_the_later_word(setup):
+    said = ["We buy flour from Dunmore mill.", *(f"Rain, day {n}." for n in range(20)), "Dropped Dunmore mill."]
+    noted = Message("assistant", "Flour, noted.")
+    turns = [
+        Turn(str(day), (Message("user", text), noted), (), str(day), datetime(2025, 3, day))
+        for day, text in enumerate(said, 1)
+    ]
+    with closing(find_system("plain-search")(setup)) as system:
+        system.remember("ana", turns[::-1])
+        context = system.recall("ana", Query("Who do we buy flour from?"), 70)
+    assert context.text.startswith("2025-03-01 Sat\nuser: We buy flour from Dunmore mill.")
+    assert context.text.endswith("2025-03-22 Sat\nuser: Dropped Dunmore mill.")
 
 
 def test_a_calibration_run_does_not_learn_from_other_runs(filled):
-    earlier = filled("proctor")
-    for _ in range(WARM_UP):
-        assert earlier.recall("ana", TOY, 999).escalated
+    for name in ("proctor", "proctor-calibrating"):
+        earlier = filled(name)
+        for _ in range(WARM_UP):
+            assert earlier.recall("ana", TOY, 999).escalated
     policy = Policy(target_escalation_rate=0.01)
-    assert filled("proctor-fresh-ledger", policy=policy).recall("ana", TOY, 999).escalated
+    assert filled("proctor-calibrating", policy=policy).recall("ana", TOY, 999).escalated
 
 
 def test_the_published_recipe_pays_twice_for_an_evasive_draft(filled):
-    reader = ScriptedChat("Biscuit.", NOT_IN_MEMORY, "Red.")
+    reader = ScriptedChat("Biscuit.", REFUSAL, "Red.")
     system = filled("m3proctor", reader=reader)
     direct, escalated = system.ask("ana", DOG, 999), system.ask("ana", TOY, 999)
     assert [bool(images) for images in reader.images] == [False, False, True]

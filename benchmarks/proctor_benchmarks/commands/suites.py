@@ -1,4 +1,4 @@
-"""`proctor bench SUITE DATA`: one command, registered under the name of each public benchmark."""
+"""`proctor bench run`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -12,70 +12,80 @@ from proctor_integrations.cli.output import progress
 if TYPE_CHECKING:
     from proctor_benchmarks.results import Results
 
-SUITES = {
-    "m3exam": "M3Exam: long chats with photos, charts and PDFs.",
-    "locomo": "LoCoMo: long conversations between two people.",
-    "documents": "MMLongBench-Doc: questions on long PDFs.",
-    "memeye": "MemEye: visual detail across sessions.",
-    "memgallery": "Mem-Gallery: multimodal conversations.",
-    "longmemeval": "LongMemEval: long text histories.",
-    "idle": "Everyday: messages that need no memory.",
-    "facts": "Everyday: a fact said once, and a later request that depends on it.",
-    "photos": "Everyday: casual questions, half of which need a photo.",
-    "charts": "Everyday: people's questions on real charts.",
-    "receipts": "Everyday: totals and dates on real receipts.",
-}
+WAITING = 3  # the exit code while a batch's replies are awaited
+
 _QUICK = 48
 
-Data = Annotated[Path, typer.Argument(metavar="DATA", help="The data set's folder or file.")]
+Suite = Annotated[str, typer.Argument(metavar="SUITE", help="Such as diaries, held-out, locomo or m3exam.")]
+Data = Annotated[Path, typer.Argument(metavar="[DATA]", help="The folder of all sets, or this one's folder or file.")]
 Systems = Annotated[
     list[str] | None,
     typer.Option("--system", metavar="NAME", help="A built-in system, or module:factory. May be repeated."),
 ]
-Out = Annotated[Path, typer.Option(metavar="FOLDER", help="For the cache, the store and SUITE/report.md.")]
-Store = Annotated[Path | None, typer.Option(metavar="FOLDER", help="Proctor's store, reused if it exists.")]
+Budget = Annotated[int | None, typer.Option(min=1, metavar="N", help="Text tokens; Proctor's own by default.")]
+EqualTokens = Annotated[
+    bool, typer.Option("--equal-tokens", help="Give the baselines, as their budget, the tokens that Proctor sent.")
+]
+Reader = Annotated[
+    str | None, typer.Option(metavar="MODEL", help="Score answers too: provider:model, local:name or batch:model.")
+]
+Judge = Annotated[str | None, typer.Option(metavar="MODEL", help="Grades the answers right, wrong or declined.")]
+Manager = Annotated[str | None, typer.Option(metavar="MODEL", help="Also run Proctor with this manager.")]
+Replies = Annotated[list[Path] | None, typer.Option(metavar="FILE", help="A batch's output. May be repeated.")]
 Limit = Annotated[int | None, typer.Option(min=1, metavar="N", help="Ask N questions, stratified by type.")]
-Split = Annotated[Literal["tune", "check", "all"], typer.Option(help="Which half of the questions.")]
-Reader = Annotated[str | None, typer.Option(metavar="MODEL", help="Score answers too: provider:model or local:name.")]
-Judge = Annotated[str | None, typer.Option(metavar="MODEL", help="Have this model grade the reader's answers.")]
-Embedder = Annotated[str | None, typer.Option(metavar="MODEL", help="For Proctor and the baselines alike.")]
+Split = Annotated[Literal["tune", "check", "all"], typer.Option(help="One of two fixed halves of the questions.")]
 TargetRates = Annotated[
     list[float] | None,
     typer.Option("--target-rate", min=0, max=1, metavar="R", help="Also run with this target escalation rate."),
 ]
+Embedder = Annotated[str | None, typer.Option(metavar="MODEL", help="For Proctor and the baselines alike.")]
+Out = Annotated[Path, typer.Option(metavar="FOLDER", help="For the cache, the store and SUITE/report.md.")]
+Store = Annotated[Path | None, typer.Option(metavar="FOLDER", help="Proctor's store, reused if it exists.")]
+
+app = typer.Typer()
 
 
-def run_suite(
-    context: typer.Context,
-    data: Data,
+@app.command()
+def run(
+    suite: Suite,
+    data: Data = Path("data"),
     systems: Systems = None,
-    out: Out = Path("bench-results"),
-    store: Store = None,
-    budget: Annotated[int, typer.Option(min=1, metavar="N", help="Text tokens for each question.")] = 1_000,
+    budget: Budget = None,
+    equal_tokens: EqualTokens = False,
+    reader: Reader = None,
+    judge: Judge = None,
+    manager: Manager = None,
+    replies: Replies = None,
     quick: Annotated[bool, typer.Option("--quick", help=f"The same as --limit {_QUICK}.")] = False,
     limit: Limit = None,
     split: Split = "all",
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="For the subset, the order and the intervals.")] = 0,
-    reader: Reader = None,
-    judge: Judge = None,
+    curve: Annotated[bool, typer.Option("--curve", help="Also run at other budgets and thresholds.")] = False,
+    ablations: Annotated[bool, typer.Option("--ablations", help="Also run Proctor less each optional part.")] = False,
+    target_rates: TargetRates = None,
     embedder: Embedder = None,
     vision: options.Vision = None,
-    manager: Annotated[str | None, typer.Option(metavar="MODEL", help="The manager of the system vihm.")] = None,
-    curve: Annotated[bool, typer.Option("--curve", help="Also run other budgets and thresholds.")] = False,
-    ablations: Annotated[bool, typer.Option("--ablations", help="Also run Proctor less each part.")] = False,
-    target_rates: TargetRates = None,
+    out: Out = Path("bench-results"),
+    store: Store = None,
     as_json: options.Json = False,
 ) -> None:
-    from proctor_benchmarks import fingerprints, report
-    from proctor_benchmarks.plan import Plan
-    from proctor_benchmarks.runner import run
+    """Compare Proctor with plain search and RAG on a suite. Repeat the command to resume it."""
+    from proctor.models.embedders import resolve_embedder
+    from proctor_benchmarks import report, runner
+    from proctor_benchmarks.cache import digest
+    from proctor_benchmarks.results import Plan
+    from proctor_benchmarks.suites import SUITES
     from proctor_benchmarks.systems import Setup
 
+    if suite not in SUITES:
+        raise typer.BadParameter(f"There is no suite {suite!r}. Choose from {', '.join(SUITES)}.")
     plan = Plan(
-        suite=str(context.info_name),
+        suite=suite,
         data=data,
+        folder=out / suite,
         systems=tuple(systems or ()),
-        budget=budget,
+        budget=budget or Plan.budget,
+        equal_tokens=equal_tokens,
         split=split,
         limit=limit or (_QUICK if quick else None),
         seed=seed,
@@ -83,36 +93,34 @@ def run_suite(
         ablations=ablations,
         target_rates=tuple(target_rates or ()),
     )
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{out} cannot hold the results: {error.strerror}. Choose another --out.") from error
-    store = store or out / "stores" / f"{plan.suite}-{fingerprints.digest(embedder, vision)}"
-    results = run(plan, Setup(store, out / "cache", embedder, reader, vision, manager, progress=progress), judge)
-    written = report.write_report(results, out / plan.suite)
+    store = store or writable(out) / "stores" / f"{suite}-{digest(resolve_embedder(embedder).name, vision)}"
+    setup = Setup(store, writable(out / "cache"), embedder, reader, vision, manager, progress=progress)
+    results = runner.run(plan, setup, judge, replies or ())
+    if isinstance(results, dict):
+        for file, requests in results.items():
+            output.line(f"{file}: {output.counted(requests, 'request')}")
+        output.note("Send these as batches. Then repeat this command with --replies FILE for each batch's output.")
+        raise typer.Exit(WAITING)
+    written = report.write_report(results, plan.folder)
     if as_json:
         typer.echo(report.as_json(results))
     else:
-        _print(results)
-        output.line(f"\nIntervals, breakdowns and plots: {written}")
+        _print(results, written)
 
 
-def _print(results: "Results") -> None:
-    from proctor_benchmarks.report import tables
-
-    systems, runs = results.of("system"), tables.by_label(results.of("system", "budget", "threshold", "ablation"))
-    output.line(f"{results.title}, {output.counted(results.questions, 'question')}")
-    for shown in (
-        tables.table("Evidence", runs, (*tables.EVIDENCE, *tables.ESCALATION, "tokens"), intervals=False),
-        tables.table("Answers", runs, (*tables.ANSWERS, *tables.READER_COSTS), intervals=False),
-        tables.table("Confidence", tables.by_label(systems), tables.SEPARATION, intervals=False),
-        tables.calibration(results.of("calibration")),
-    ):
-        if shown.rows:
-            output.line()
-            output.table(shown.headings, shown.rows, numeric=len(shown.headings) - 1)
+def writable(folder: Path) -> Path:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{folder} cannot be made: {error.strerror}. Choose another folder.") from error
+    return folder
 
 
-app = typer.Typer()
-for suite, summary in SUITES.items():
-    app.command(suite, help=summary)(run_suite)
+def _print(results: "Results", report: Path) -> None:
+    from proctor_benchmarks.report import main_tables
+
+    output.line(f"{results.title}, {output.counted(results.questions, 'question')}\n")
+    for table in main_tables(results, intervals=False):
+        output.table(table.headings, table.rows, numeric=len(table.headings) - 1)
+        output.line()
+    output.line(f"Intervals, breakdowns and the plot: {report}")

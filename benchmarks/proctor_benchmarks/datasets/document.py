@@ -18,6 +18,7 @@ from proctor_benchmarks.cases import Turn
 logger = logging.getLogger(__name__)
 
 WRITTEN = Path(__file__).with_name("written")  # the model-written sets, which ship with the package
+START = datetime(2025, 1, 6, 9)  # of a history that has no dates of its own
 
 _REQUIRED: Any = object()
 _WEEKDAY = re.compile(r"\([^\W\d]+\.?\)")

@@ -7,10 +7,9 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from proctor_benchmarks.cases import Case, Message, Query, Question, SharedFile, Turn
-from proctor_benchmarks.datasets import m3exam
-from proctor_benchmarks.datasets.document import Node, locate_one, read_json, read_written
+from proctor_benchmarks.datasets.document import START, Node, locate_one, read_json, read_written
+from proctor_benchmarks.datasets.public import m3exam
 
-START = datetime(2025, 1, 6, 9)
 _LEGAL_FORM = re.compile(r"\(.*?\)|SDN\b.*|S/B|\bSB$")  # which nobody types
 
 
@@ -80,7 +79,7 @@ def _part(data: Path, name: str) -> Node:
 
 def _lived_in(data: Path, questions: Iterable[Question]) -> list[Case]:
     """A persona's months of conversation, with the standing facts dropped in along the way."""
-    persona = m3exam.load(data / "m3exam")[0]
+    persona = m3exam(data / "m3exam")[0]
     first = min(turn.at or START for turn in persona.turns)
     asides = [
         Turn(

@@ -5,8 +5,9 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from proctor_benchmarks.cases import Case, Message, Query, Question, SharedFile, Turn
-from proctor_benchmarks.datasets import locomo, longmemeval
+from proctor_benchmarks.datasets import public
 from proctor_benchmarks.datasets.document import (
+    START,
     WRITTEN,
     Node,
     distinct,
@@ -16,7 +17,7 @@ from proctor_benchmarks.datasets.document import (
     read_json,
     read_written,
 )
-from proctor_benchmarks.datasets.everyday import START, later_request, numbered, photo_question
+from proctor_benchmarks.datasets.everyday import later_request, numbered, photo_question
 
 
 def chats(data: Path) -> list[Case]:
@@ -29,8 +30,8 @@ def chats(data: Path) -> list[Case]:
                 "",
                 Query(item["question"].filled_text(), at=turns[-1].at),
                 item["answer"].text(),
-                locomo.TYPES.get(item["category"].whole_number(), "other"),
-                turns=known_turns(locomo.TURN_ID.findall(" ".join(item["evidence"].texts())), turns, item["evidence"]),
+                public.LOCOMO_TYPES.get(item["category"].whole_number(), "other"),
+                turns=public.locomo_evidence(item["evidence"], turns),
                 needs="text",
             )
             for item in chat["questions"]
@@ -105,8 +106,8 @@ def _pooled_question(number: int, item: Node, sessions: Sequence[Node]) -> Quest
         turns=tuple(sources),
         sources=tuple(sources.values()),
         needs="text",
-        quotable=kind not in longmemeval.NOT_QUOTABLE,
-        form="request" if kind == longmemeval.REQUEST else "open",
+        quotable=kind not in public.LONGMEMEVAL_NOT_QUOTABLE,
+        form="request" if kind == public.LONGMEMEVAL_REQUEST else "open",
     )
 
 

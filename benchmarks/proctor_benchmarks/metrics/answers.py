@@ -3,15 +3,19 @@
 import math
 import re
 import string
-from collections.abc import Callable, Collection
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
 from statistics import fmean
 
-from proctor.routing.drafts import NOT_IN_MEMORY
+import snowballstemmer
+
 from proctor_benchmarks.cases import Question
 from proctor_benchmarks.metrics.evidence import Figures
-from proctor_benchmarks.metrics.overlap import Words, bleu1, edit_similarity, f1, stemmed
 
 Scorer = Callable[[Question, str], Figures]
+Words = Sequence[str]
+
+REFUSAL = "Memory does not hold the answer."
 
 _ARTICLES = ("a", "an", "the")
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
@@ -23,7 +27,7 @@ _MOST_FILES = 3
 
 def as_submitted(reply: str, refusal: str) -> str:
     """A reply without its citations, and with the benchmark's own wording in place of the prompt's refusal."""
-    if NOT_IN_MEMORY.rstrip(".").casefold() in reply.casefold():
+    if reply.casefold().strip(string.punctuation + " ") == REFUSAL.casefold().rstrip("."):
         return refusal
     return _CITATION.sub("", reply).strip() or reply.strip()  # "[3]" alone may be a list of one
 
@@ -34,7 +38,7 @@ def m3exam(question: Question, answer: str) -> Figures:
         return {"exact match": float(len(given) <= _MOST_FILES and not given.isdisjoint(labelled))}
     words, label = _bare_words(answer), _bare_words(question.answer)
     exact = {"exact match": float(any(words == _bare_words(accepted) for accepted in question.accepted))}
-    return exact if question.form == "letter" else exact | {"F1": f1(words, label), "BLEU-1": bleu1(words, label)}
+    return exact if question.form == "letter" else exact | {"F1": _f1(words, label), "BLEU-1": _bleu1(words, label)}
 
 
 def locomo(question: Question, answer: str) -> Figures:
@@ -44,8 +48,8 @@ def locomo(question: Question, answer: str) -> Figures:
     reference = question.answer.split(";")[0] if question.form == "first part" else question.answer
     figures = _stemmed_overlap(words(answer), words(reference))
     if question.form == "parts":
-        given, wanted = ([stemmed(words(part)) for part in text.split(",")] for text in (answer, reference))
-        figures["F1"] = fmean(max(f1(part, item) for part in given) for item in wanted)
+        given, wanted = ([_stemmed(words(part)) for part in text.split(",")] for text in (answer, reference))
+        figures["F1"] = fmean(max(_f1(part, item) for part in given) for item in wanted)
     return figures
 
 
@@ -76,12 +80,12 @@ def memgallery(question: Question, answer: str) -> Figures:
 def plain(question: Question, answer: str) -> Figures:
     """For a benchmark that defines no overlap of its own."""
     words, reference = _bare_words(answer, _ARTICLES), _bare_words(question.answer, _ARTICLES)
-    return {"exact match": float(words == reference), "F1": f1(words, reference), "BLEU-1": bleu1(words, reference)}
+    return {"exact match": float(words == reference), "F1": _f1(words, reference), "BLEU-1": _bleu1(words, reference)}
 
 
 def _stemmed_overlap(words: Words, reference: Words) -> Figures:
-    stemmed_f1 = f1(stemmed(words), stemmed(reference))
-    return {"exact match": float(words == reference), "F1": stemmed_f1, "BLEU-1": bleu1(words, reference)}
+    stemmed_f1 = _f1(_stemmed(words), _stemmed(reference))
+    return {"exact match": float(words == reference), "F1": stemmed_f1, "BLEU-1": _bleu1(words, reference)}
 
 
 def _bare_words(text: str, drop: Collection[str] = ()) -> list[str]:
@@ -113,5 +117,34 @@ def _items(text: str) -> list[str]:
 def _likeness(answer: str, reference: str) -> float:
     """Normalised Levenshtein similarity, of which half or less counts for nothing. Numbers must be equal."""
     given, wanted = " ".join(_bare_words(answer)), " ".join(_bare_words(reference))
-    similarity = float(given == wanted) if wanted.isdecimal() else edit_similarity(given, wanted)
+    similarity = float(given == wanted) if wanted.isdecimal() else _edit_similarity(given, wanted)
     return similarity if similarity > 0.5 else 0.0
+
+
+def _f1(answer: Words, reference: Words) -> float:
+    return 2 * _shared(answer, reference) / (len(answer) + len(reference)) if answer and reference else 0.0
+
+
+def _bleu1(answer: Words, reference: Words) -> float:
+    """Clipped unigram precision, with the brevity penalty."""
+    if not answer:
+        return 0.0
+    return _shared(answer, reference) / len(answer) * min(1.0, math.exp(1 - len(reference) / len(answer)))
+
+
+def _stemmed(words: Words) -> list[str]:
+    return list(snowballstemmer.stemmer("porter").stemWords(words))
+
+
+def _edit_similarity(first: str, second: str) -> float:
+    """One less the Levenshtein distance, as a share of the longer string."""
+    row = list(range(len(second) + 1))
+    for i, left in enumerate(first, 1):
+        above, row = row, [i]
+        for j, right in enumerate(second, 1):
+            row.append(min(above[j] + 1, row[-1] + 1, above[j - 1] + (left != right)))
+    return 1 - row[-1] / max(len(first), len(second), 1)
+
+
+def _shared(answer: Words, reference: Words) -> int:
+    return (Counter(answer) & Counter(reference)).total()

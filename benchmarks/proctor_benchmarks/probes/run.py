@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from proctor.models.chat import ChatClient
 from proctor_benchmarks.cases import Query, Turn
+from proctor_benchmarks.metrics.grades import read
 from proctor_benchmarks.probes.scoring import Outcome, judge
 from proctor_benchmarks.probes.streams import Event, Probe
 from proctor_benchmarks.systems.protocol import Answering, System
-from proctor_benchmarks.systems.reader import read
 
 
 def run_streams(
@@ -46,6 +46,6 @@ def _put(system: System, user: str, probe: Probe, query: Query, budget: int, rea
         return judge(probe, system.recall(user, query, budget))
     if isinstance(system, Answering):
         answered = system.ask(user, query, budget)
-    else:
-        answered = read(reader, query, system.recall(user, query, budget))
-    return judge(probe, answered.context, answered.text)
+        return judge(probe, answered.context, answered.text)
+    context = system.recall(user, query, budget)
+    return judge(probe, context, read(reader, query, context).text)

@@ -4,19 +4,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-import bm25s
 import numpy as np
-import snowballstemmer
 from langgraph.store.memory import InMemoryStore
 
 from proctor.models.vectors import Vectors
 from proctor_benchmarks.cases import Query, Turn
-from proctor_benchmarks.systems.attachments import Attacher
-from proctor_benchmarks.systems.chunks import Chunk, as_context, chunks_of, within
-from proctor_benchmarks.systems.embeddings import CachedEmbeddings
+from proctor_benchmarks.systems.chunks import Attacher, CachedEmbeddings, Chunk, Keywords, as_context, chunks_of, within
 from proctor_benchmarks.systems.protocol import Context, Setup
 
-CANDIDATES = 50
+CANDIDATES = 200  # enough to fill a large budget with short turns
 
 
 class Baseline(ABC):
@@ -57,6 +53,9 @@ class EmbeddingBaseline(Baseline):
     def reused(self) -> bool:
         return self._embeddings.reused
 
+    def close(self) -> None:
+        self._embeddings.close()
+
 
 class DenseRag(EmbeddingBaseline):
     """Plain multimodal RAG: nearest chunks by cosine, with every picture and page that they came from."""
@@ -67,6 +66,7 @@ class DenseRag(EmbeddingBaseline):
         self._attacher = Attacher(setup)
 
     def close(self) -> None:
+        super().close()
         self._attacher.close()
 
     def _index(self, user: str, texts: list[str]) -> None:
@@ -101,21 +101,14 @@ class LangGraphStore(EmbeddingBaseline):
 class Bm25(Baseline):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        self._indexes: dict[str, bm25s.BM25] = {}
-        self._stem = snowballstemmer.stemmer("english").stemWords
+        self._indexes: dict[str, Keywords] = {}
 
     def _index(self, user: str, texts: list[str]) -> None:
-        self._indexes[user] = bm25s.BM25()
-        self._indexes[user].index(self._terms(texts), show_progress=False)
+        self._indexes[user] = Keywords(texts)
 
     def _search(self, user: str, question: str) -> Iterable[int]:
-        if not (terms := self._terms([question])[0]):
-            return []
-        scores = self._indexes[user].get_scores(terms)
+        scores = self._indexes[user].scores(question)
         return [place for place in np.argsort(-scores, kind="stable")[:CANDIDATES] if scores[place] > 0]
-
-    def _terms(self, texts: list[str]) -> list[list[str]]:
-        return list(bm25s.tokenize(texts, stopwords="en", stemmer=self._stem, return_ids=False, show_progress=False))
 
 
 class FullContext:

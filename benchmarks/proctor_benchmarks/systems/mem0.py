@@ -9,7 +9,7 @@ from langchain_core.embeddings import Embeddings
 
 from proctor_benchmarks.mem0_peer import close_mem0, import_mem0, open_mem0
 from proctor_benchmarks.systems.baselines import CANDIDATES, EmbeddingBaseline
-from proctor_benchmarks.systems.embeddings import CachedEmbeddings
+from proctor_benchmarks.systems.chunks import CachedEmbeddings
 from proctor_benchmarks.systems.protocol import Setup
 
 
@@ -26,6 +26,7 @@ class Mem0(EmbeddingBaseline):
         for memory in self._memories.values():
             close_mem0(memory)
         self._scratch.cleanup()
+        super().close()
 
     def _index(self, user: str, texts: list[str]) -> None:
         if user not in self._memories:

@@ -54,7 +54,7 @@ class Setup:
     embedder: Embeddings | str | None = None
     reader: BaseChatModel | str | None = None
     vision: BaseChatModel | str | None = None
-    manager: BaseChatModel | str | None = None  # for vihm alone
+    manager: BaseChatModel | str | None = None  # for proctor-manager alone
     policy: Policy = field(default_factory=Policy)
     seed: int = 0
     progress: Progress = silent
@@ -62,6 +62,8 @@ class Setup:
 
 @runtime_checkable
 class System(Protocol):
+    """One that finds its indexing already done may set `reused`, so that the time is not reported."""
+
     def remember(self, user: str, turns: Sequence[Turn]) -> None:
         """Take in these turns, and return once all of them can be recalled."""
 
@@ -76,14 +78,6 @@ class Answering(Protocol):
     """A system that drives the reader itself. For any other, the reader is called once on what `recall` returns."""
 
     def ask(self, user: str, query: Query, budget: int) -> Answered: ...
-
-
-@runtime_checkable
-class Reusing(Protocol):
-    """A system that keeps its index between runs."""
-
-    reused: bool
-    """The last `remember` found work already done, so the time it took is not an index time."""
 
 
 Factory = Callable[[Setup], System]

@@ -1,32 +1,36 @@
-"""The M3Proctor recipe of the M3Exam paper (arXiv 2606.07402): cosine, fixed modality boosts, and a draft to judge.
-
-Its captions, chart transcriptions and summaries are the ones in Proctor's store, so the two differ only in the query.
-"""
+"""The published methods that Proctor grew from, built on what its indexing wrote."""
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
+from sqlalchemy import select
 
 from proctor.costs.prices import PriceList
+from proctor.ingest.images import encode_image
 from proctor.ingest.surrogate import Surrogate
 from proctor.models.chat import ChatClient
-from proctor.models.vectors import Vectors
+from proctor.models.vectors import Vectors, late_interaction
+from proctor.results import AttachedImage
+from proctor.storage import schema
+from proctor.storage.database import batches
+from proctor.storage.records import StoredPicture, Vector
 from proctor.storage.store import Store
+from proctor.visual.notes import Note, encode_note, pack_pages
+from proctor.visual.typesetter import PageStyle
 from proctor_benchmarks.cases import Query, Turn
+from proctor_benchmarks.metrics.grades import read
 from proctor_benchmarks.systems import chunks as chunking
-from proctor_benchmarks.systems.attachments import Attacher
-from proctor_benchmarks.systems.catalog import pictures_of, summaries_of
-from proctor_benchmarks.systems.chunks import Chunk, Visual
-from proctor_benchmarks.systems.embeddings import CachedEmbeddings
+from proctor_benchmarks.systems.chunks import Attacher, CachedEmbeddings, Chunk, Visual
 from proctor_benchmarks.systems.proctor import ProctorSystem
 from proctor_benchmarks.systems.protocol import Answered, Context, Quote, Setup
-from proctor_benchmarks.systems.reader import read
 from proctor_graphs.assembly import LOCAL_VISION_MODEL
 
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"  # the boosts would swamp the narrow range of e5's cosines
 
+_BUDGET_PER_NOTE = 1_000  # two notes at the default budget, which is near VizoMem's 2,683 tokens
 _KEPT, _POOL = 15, 90
 _MOST_IMAGES, _MOST_PAGES = 10, 6
 _PAGE_SIDE = 1_584  # a letter page at 144 DPI
@@ -40,10 +44,15 @@ _CUES = {
     "file name": r"(which|find|show)( \w+){0,2} (photo|picture|image)|file ?name",
 }
 _BOOSTS = {"image": 0.20, "chart": 0.15, "page": 0.25}
-_EVASIVE = re.compile(r"^\W*$|not in memory|(do not|don't|cannot|can't) (know|tell|see|find)|no information", re.I)
+_EVASIVE = re.compile(r"^\W*$|does not hold|(do not|don't|cannot|can't) (know|tell|see|find)|no information", re.I)
 
 
 class M3Proctor:
+    """M3Exam's recipe (arXiv 2606.07402): cosine, fixed modality boosts, and a draft to judge.
+
+    Its captions, chart transcriptions and summaries are Proctor's, so the two differ only in the query.
+    """
+
     reused = True  # its slow work is Proctor's
 
     def __init__(self, setup: Setup) -> None:
@@ -69,13 +78,15 @@ class M3Proctor:
 
     def ask(self, user: str, query: Query, budget: int) -> Answered:
         bias, kept = self._retrieve(user, query.text)
-        draft = read(self._reader, query, chunking.as_context(chunking.within(budget, kept)))
-        if not _falls_short(draft, query.text, bias):
+        context = chunking.as_context(chunking.within(budget, kept))
+        answer = read(self._reader, query, context)
+        if not _falls_short(draft := Answered(answer.text, context, answer.usage), query.text, bias):
             return draft
-        second = read(self._reader, query, self._with_images(draft.context, kept))
-        return replace(second, usage=draft.usage + second.usage)
+        answer = read(self._reader, query, context := self._with_images(context, kept))
+        return Answered(answer.text, context, draft.usage + answer.usage)
 
     def close(self) -> None:
+        self._embeddings.close()
         self._attacher.close()
         self._indexer.close()
 
@@ -111,7 +122,7 @@ def _chunks(store: Store, user: str, turns: dict[str, Turn]) -> Iterator[Chunk]:
     for turn in turns.values():
         yield from chunking.dialogue_chunks(turn)
     files = {(turn.id, file.name): file for turn in turns.values() for file in turn.files}
-    for picture in pictures_of(store, owner.key):
+    for picture in _pictures_of(store, owner.key):
         if picture.turn_id is None or (file := files.get((picture.turn_id, picture.name))) is None:
             continue
         turn, surrogate = turns[picture.turn_id], Surrogate(**picture.surrogate)
@@ -122,7 +133,7 @@ def _chunks(store: Store, user: str, turns: dict[str, Turn]) -> Iterator[Chunk]:
             yield Chunk(chunking.date_of(turn), (quote,), (Visual(turn.id, file),), turn.session)
         elif surrogate.text.strip():
             yield from chunking.page_chunks(turn, file, picture.page, f"{surrogate.caption}\n{surrogate.text}".strip())
-    for session, summary in summaries_of(store, owner.key).items():
+    for session, summary in _summaries_of(store, owner.key).items():
         yield Chunk(f"[summary of {session}]", (Quote(summary, None, "summary"),), session=session)
 
 
@@ -146,3 +157,79 @@ def _falls_short(draft: Answered, question: str, bias: set[str]) -> bool:
 
 def _words(text: str) -> set[str]:
     return set(re.findall(r"\w+", text.casefold()))
+
+
+@dataclass(frozen=True)
+class _Page:
+    note: Note
+    vectors: Vector
+    align: float
+
+
+class Dvr:
+    """VizoMem's DVR: the raw history as notes, found by ColGlyph alone, and sent with no text.
+
+    It reuses the notes in Proctor's store, and draws the last, partly filled page that Proctor leaves as text.
+    """
+
+    def __init__(self, setup: Setup) -> None:
+        self._proctor = ProctorSystem(replace(setup, reader=None))  # so that notes are made whatever the reader
+        self._engine, self._encoder = self._proctor.engine, self._proctor.engine.encoders.note
+        self._typesetter = self._engine.pixels.typesetter(PageStyle())
+        self._pages = lru_cache(maxsize=None)(self._read_pages)
+        self._image = lru_cache(maxsize=64)(self._draw)
+        self.reused = False
+
+    def remember(self, user: str, turns: Sequence[Turn]) -> None:
+        self._proctor.remember(user, turns)
+        self._proctor.memory.flush(retry=True)  # which encodes the notes
+        self.reused = self._proctor.reused
+        self._pages.cache_clear()
+        self._image.cache_clear()
+
+    def recall(self, user: str, query: Query, budget: int) -> Context:
+        if not (pages := self._pages(user)):
+            return Context("")
+        asked = self._encoder.encode_query(query.text)
+        scores = late_interaction(asked, [page.vectors for page in pages], [page.align for page in pages])
+        best = (-scores).argsort()[: max(1, budget // _BUDGET_PER_NOTE)].tolist()
+        return Context("", images=[self._image(user, place) for place in best], escalated=True)
+
+    def close(self) -> None:
+        self._proctor.close()
+
+    def _read_pages(self, user: str) -> list[_Page]:
+        store = self._engine.store
+        if (owner := store.passages.owner(user)) is None:
+            return []
+        notes = {note.key: Note(**note.surrogate) for note in _pictures_of(store, owner.key, notes=True)}
+        pages = [_Page(notes[key], *seen) for key, seen in store.pictures.vectors(notes, self._encoder.name).items()]
+        rest = [turn for turn in store.notes.waiting_turns(owner.key, 10_000) if self._typesetter.can_draw(turn.text)]
+        for note, _ in pack_pages([turn for turn in rest if turn.text], self._typesetter):
+            pages.append(_Page(note, *encode_note(note, self._typesetter.draw(note.lines), self._encoder)))
+        return pages
+
+    def _draw(self, user: str, place: int) -> AttachedImage:
+        note = self._pages(user)[place].note
+        image = self._typesetter.draw(note.lines)
+        data, mime = encode_image(image)
+        return AttachedImage(None, "note", f"note {place + 1}", None, data, mime, image.size, turns=tuple(note.turns))
+
+
+def _pictures_of(store: Store, owner: int, *, notes: bool = False) -> list[StoredPicture]:
+    """The pictures and pages that were shared, or else the notes."""
+    pictures = schema.pictures.c
+    with store.database.read() as connection:
+        shared = select(pictures.key).where(pictures.owner == owner, (pictures.kind == "note") == notes)
+        keys = list(connection.scalars(shared.order_by(pictures.key)))
+    found = {key: picture for some in batches(keys) for key, picture in store.pictures.get(owner, some).items()}
+    return [found[key] for key in keys]
+
+
+def _summaries_of(store: Store, owner: int) -> dict[str, str]:
+    """By the session's name."""
+    passages, sessions = schema.passages.c, schema.sessions.c
+    query = select(sessions.name, passages.text).join(schema.sessions, sessions.key == passages.session)
+    query = query.where(passages.owner == owner, passages.tags == "summary").order_by(sessions.key)
+    with store.database.read() as connection:
+        return {row.name: row.text for row in connection.execute(query)}

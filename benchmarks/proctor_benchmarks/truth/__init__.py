@@ -1,1 +1,0 @@
-"""Whether recall gives what is true now: corrections, and standing facts."""

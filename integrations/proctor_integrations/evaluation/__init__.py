@@ -1,0 +1,1 @@
+"""`proctor eval`: how well a memory serves a team's own questions, and at what cost."""
