@@ -43,11 +43,11 @@ def test_warm_up_runs_the_embedder_and_logs_no_question(proctor, embedder):
 
 @pytest.mark.models
 def test_a_memory_opens_with_its_own_embedder_until_it_is_reindexed(run):
-    other, ask = "sentence-transformers/all-MiniLM-L6-v2", ("recall", "What is my dog called?", "--user", "ana")
+    other, ask = "intfloat/e5-small-v2", ("recall", "What is my dog called?", "--user", "ana")
     run("add", "--text", "My dog is called Biscuit.", "--user", "ana", "--embedder", other, "--no-wait")
     assert "Biscuit" in run(*ask).out
     assert "proctor reindex" in run(*ask, "--embedder", DEFAULT_EMBEDDER).err
-    assert run("reindex", "--embedder", DEFAULT_EMBEDDER).code == 0
+    assert f"to {DEFAULT_EMBEDDER}." in run("reindex").err
     assert "Biscuit" in run(*ask, "--embedder", DEFAULT_EMBEDDER).out
 
 

@@ -145,8 +145,11 @@ def _locate(location: Location) -> tuple[Path, dict[str, str | None]]:
     return Path(location), configured()
 
 
-def _embedder_spec(recorded: str, embeds: bool) -> str:
-    is_langchain_class = recorded.partition(":")[0].isidentifier() and not Path(recorded).is_dir()
-    if embeds and is_langchain_class:
+def _embedder_spec(recorded: str, embeds: bool) -> str | None:
+    from proctor.storage.embedder import is_local
+
+    if is_local(recorded):
+        return None  # a memory finds its own
+    if embeds:
         raise InputError(f"This memory was embedded with {recorded}. Name it with --embedder PROVIDER:MODEL.")
     return LOCAL_PREFIX + recorded  # a local model is loaded on first use, and until then is only a name

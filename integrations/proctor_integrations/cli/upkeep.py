@@ -89,14 +89,23 @@ def reindex(
     path: options.MemoryPath = options.DEFAULT_PATH,
     as_json: options.Json = False,
 ) -> None:
-    """Rebuild the search index, move to another embedder, or read the stored files again."""
-    from proctor.maintenance.reindex import rebuild_index, reembed
+    """Rebuild the search index, move to another embedder, or read the stored files again.
+
+    A memory that still has the default models of an earlier release moves to today's, unless --embedder or
+    PROCTOR_EMBEDDER names one. Its pictures are queued, to be encoded again when it is next open.
+    """
+    from proctor.maintenance.reindex import move_to_defaults, rebuild_index, reembed
     from proctor.models.embedders import resolve_embedder
 
     with open_store(path) as store, output.progress("Reindexing") as report:
         recorded = store.setting("embedder")
         stays = embedder is None or (files and recorded and recorded["name"] == resolve_embedder(embedder).name)
-        count = rebuild_index(store) if stays else reembed(store, resolve_embedder(embedder), report)
+        if not (embedder or files or os.environ.get("PROCTOR_EMBEDDER")):
+            count = move_to_defaults(store, report)
+        else:
+            count = rebuild_index(store) if stays else reembed(store, resolve_embedder(embedder), report)
+        if (now := store.setting("embedder")) and recorded and now["name"] != recorded["name"]:
+            output.note(f"Moved from {recorded['name']} to {now['name']}.")
     counts, failed = _read_files(path, embedder, vision) if files else ({"passages": count}, [])
     report_failures(failed)
     read = f"Read {output.counted(counts['files'], 'file')} again. " if files else ""
