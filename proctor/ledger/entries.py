@@ -12,7 +12,6 @@ from sqlalchemy import Connection, Row, delete, insert, select, update
 from proctor.costs.usage import Call, Usage
 from proctor.errors import InputError, StoreError
 from proctor.ledger import posting
-from proctor.ledger.posting import write_entries
 from proctor.ledger.records import (
     READ_STEP,
     RUNGS,
@@ -89,15 +88,15 @@ class Ledger:
         self._tell(lambda listener: listener.settled(id, reported, sum(map(usage_of, estimates), Usage())))
         return usage
 
-    def join(self, look: int, question: int, rung: str) -> None:
+    def join(self, query: int, question: int, rung: str) -> None:
         """Count a query that the reader asked for as part of its question, which climbs to that rung."""
-        if look == MISSED:
+        if query == MISSED:
             return
         posting.post(self._database)
         with self._database.write() as connection:
-            asked, found = (_locked(connection, id or look) for id in (question, look))
+            asked, found = (_locked(connection, id or query) for id in (question, query))
             with revising(connection, found.key, asked.key):
-                _join(connection, found, asked.key, max(asked.rung, rung, key=RUNGS.index))
+                _join(connection, found, asked, rung)
 
     def spent(self, id: int) -> Usage:
         posting.post_or_warn(self._database)
@@ -125,7 +124,7 @@ class Ledger:
 
     def _write(self, entry: LedgerEntry) -> int:
         with self._database.write() as connection:
-            return write_entries(connection, [entry])[0]
+            return posting.write_entries(connection, [entry])[0]
 
     def _deposit(self, entry: LedgerEntry) -> int:
         receipt, poster = posting.deposit(self._database, entry), self._poster
@@ -162,26 +161,28 @@ def _locked(connection: Connection, id: int) -> Row[Any]:
     return entry
 
 
-def _join(connection: Connection, look: Row[Any], question: int, rung: str) -> None:
-    joined = update(entries).where(entries.c.key == question)
-    connection.execute(joined.values(rung=rung))
-    if look.key != question:
-        _join_traces(connection, look.key, question)
-        connection.execute(update(calls).where(calls.c.entry == look.key).values(entry=question))
-        connection.execute(delete(entries).where(entries.c.key == look.key))
-        connection.execute(joined.values(usage_columns(_spent(connection, question))))
-    if look.picture is not None:
-        shown = {name: getattr(look, name) for name in ("picture", "file", "image_tokens_if_escalated")}
+def _join(connection: Connection, query: Row[Any], question: Row[Any], rung: str) -> None:
+    joined = update(entries).where(entries.c.key == question.key)
+    connection.execute(joined.values(rung=max(question.rung, rung, key=RUNGS.index)))
+    if query.key != question.key:
+        if rung == "search" or query.picture is not None:  # otherwise the model got only a refusal
+            _join_traces(connection, query.key, question.key, rung)
+            connection.execute(joined.values(evidence_tokens=question.evidence_tokens + query.evidence_tokens))
+        connection.execute(update(calls).where(calls.c.entry == query.key).values(entry=question.key))
+        connection.execute(delete(entries).where(entries.c.key == query.key))
+        connection.execute(joined.values(usage_columns(_spent(connection, question.key))))
+    if query.picture is not None:
+        shown = {name: getattr(query, name) for name in ("picture", "file", "image_tokens_if_escalated")}
         connection.execute(joined.where(entries.c.picture.is_(None)).values(shown))
-        connection.execute(joined.values(tier=look.tier, reason="model_request"))
+        connection.execute(joined.values(tier=query.tier, reason="model_request"))
 
 
-def _join_traces(connection: Connection, look: int, question: int) -> None:
-    traced = select(details.c.entry, details.c.trace).where(details.c.entry.in_([look, question]))
+def _join_traces(connection: Connection, query: int, question: int, rung: str) -> None:
+    traced = select(details.c.entry, details.c.trace).where(details.c.entry.in_([query, question]))
     traces = {row.entry: row.trace for row in connection.execute(traced)}
-    if len(traces) == 2:
-        both = {name: traces[question].get(name, []) + traces[look].get(name, []) for name in ("attached", "clips")}
-        connection.execute(update(details).where(details.c.entry == question).values(trace=traces[question] | both))
+    if question in traces and "recipe" in traces.get(query, {}):
+        trace = traces[question] | {"later": [*traces[question].get("later", []), (rung, traces[query]["recipe"])]}
+        connection.execute(update(details).where(details.c.entry == question).values(trace=trace))
 
 
 def _spent(connection: Connection, key: int | None) -> Usage:

@@ -105,6 +105,8 @@ class Keys:
         if "recipe" in trace:
             new_passage, new_picture = (partial(self._loose, table) for table in ("passages", "pictures"))
             trace["recipe"] = with_keys(trace["recipe"], new_passage, new_picture)
+            if "later" in trace:
+                trace["later"] = [(rung, with_keys(it, new_passage, new_picture)) for rung, it in trace["later"]]
 
     def _loose(self, table: str, key: Any) -> Any:
         """For a reference that may outlive its row. That of a forgotten one turns negative, and so names nothing."""

@@ -75,7 +75,7 @@ def explore(page):
     """Open the question that escalated, come back, and move the threshold to 0 by keyboard."""
     page.get_by_role("link", name="What colour is the toy").click()
     expect(page.get_by_text(", below the threshold of 50").filter(visible=True)).to_have_count(1)
-    expect(page.get_by_role("img", name="Thumbnail of toy.png")).not_to_have_js_property("naturalWidth", 0)
+    expect(page.get_by_role("img", name="toy.png")).not_to_have_js_property("naturalWidth", 0)
     page.get_by_role("link", name="All questions").click()
     expect(page.locator("#new-rate")).to_have_text("50.0%")
     page.get_by_role("slider").press("Home")
@@ -113,7 +113,7 @@ def test_a_trace_shows_the_whole_question_all_that_was_sent_and_why(page, url, m
     page.goto(f"{url}questions/{found.id}")
     assert page.locator(".sent pre").text_content() == found.text
     expect(page.get_by_text(question, exact=True)).to_be_visible()
-    expect(page.locator(".why")).to_contain_text("What the judge weighed")
+    expect(page.locator(".why")).to_contain_text("What Proctor weighed")
 
 
 def test_a_file_leads_to_its_questions_and_questions_can_be_searched(page, url, memory):

@@ -125,13 +125,6 @@ def test_what_a_shared_memory_forgets_leaves_its_readers_traces(client, memory):
     assert "31 days" not in client.get(f"/questions/{found.id}").text
 
 
-def test_a_trace_with_no_recipe_shows_its_passages_whole(client, memory):
-    said = f"The code is {'very ' * 40}secret."
-    memory.add(said, user="ana")
-    page = client.get(f"/questions/{log_question(memory, 'The code?', trace={'packed': [1, 99]})}").text
-    assert said in page and "indexed anew since: 1 of" in page
-
-
 @pytest.mark.parametrize(("words", "found"), [("100%", 1), ("%", 1), ("_", 0), ("ÉTÉ", 1), ("été sure", 0), (" ", 2)])
 def test_a_search_takes_words_as_they_are(client, memory, words, found):
     for text in ("Are you 100% sure?", "Été ou hiver ?"):

@@ -1,52 +1,85 @@
-"""One question, step by step. The ledger holds only keys, so what was forgotten since cannot be shown."""
+"""One question: what it was sent, and why. The ledger holds only keys, so what was forgotten since cannot be shown."""
 
 import base64
 import io
+from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import zip_longest
 
 from proctor.costs.usage import Call
 from proctor.errors import ProctorError
 from proctor.ingest.pdf import PdfReader
 from proctor.ledger.questions import Question, read_question
 from proctor.models.geometry import Box
+from proctor.retrieval.recipes import Recipe, repack, with_keys
+from proctor.storage.provenance import owners_of
 from proctor.storage.records import Passage
 from proctor.storage.store import Store
+from proctor.visual.overflow import set_out
 from proctor.visual.pixels import Pixels
-from proctor_integrations.dashboard.sent import Sent, read_sent, sent_keys
-from proctor_integrations.dashboard.shown import FORGOTTEN, Absence, Shown
+from proctor.visual.typesetter import PageStyle
 
-_THUMBNAIL_SIDE = 360
+_LARGEST_SIDE = 512  # an export holds the pictures of a hundred questions
+_FORGOTTEN = "Forgotten, replaced or indexed anew since"
+_IN_VAULT = "Hidden: it is, or may be, in the vault"
 
 
 @dataclass(frozen=True)
-class Candidate:
-    score: float
+class Match:
     source: str  # or why it cannot be shown
-    text: str | None = None
-    packed: bool = False
-    earlier_rank: int | None = None
+    text: str | None
+    was_sent: bool
     shared_by: str | None = None
 
 
 @dataclass(frozen=True)
 class Attachment:
     caption: str
-    thumbnail: str | None = None  # a data URL
+    url: str | None = None
+    transcript: str | None = None  # of a note
+
+
+@dataclass(frozen=True)
+class Sent:
+    rung: str | None  # None for the recall itself, and otherwise what the agent asked for afterwards
+    text: str
+    attachments: list[Attachment]
+    forgotten: int  # how many of its passages are no longer stored
+    hidden: int
 
 
 @dataclass(frozen=True)
 class Trace:
     question: Question
-    tags: list[str]
-    bias: list[str]
-    judge: list[tuple[str, object]]
-    sent: Sent
-    retrieved: list[Candidate]
-    reranked: list[Candidate]
-    looks: list[Candidate]
-    attached: list[Attachment]
+    tags: dict[str, str]
+    judge: list[tuple[str, float | str]]
+    sent: list[Sent]
+    passages: list[Match]
+    pictures: list[Match]
     calls: list[Call]
+
+
+class _Visible:
+    """A trace's keys as what the store holds now, or as the reason why they cannot be shown."""
+
+    def __init__(self, store: Store, passages: Collection[int], pictures: Collection[int]) -> None:
+        self._passages: dict[int, Passage | str] = {}
+        self._pictures: dict[int | None, Passage | str] = {}
+        self.users: dict[int, str] = {}  # several, if the question read shared memories
+        for owner in owners_of(store.database, list(passages), list(pictures)):
+            if (user := store.passages.owner_by_key(owner)) is None:
+                continue
+            hidden, self.users[owner] = store.entries.hidden_passages(owner), user.name
+            for passage in store.passages.by_key(owner, list(passages)):
+                self._passages[passage.key] = _IN_VAULT if passage.key in hidden else passage
+            for first in store.passages.of_pictures(owner, pictures, 1):
+                self._pictures[first.picture] = _IN_VAULT if first.key in hidden else first
+
+    def passage(self, key: int) -> Passage | str:
+        return self._passages.get(key, _FORGOTTEN)
+
+    def picture(self, key: int | None) -> Passage | str:
+        """Its first passage."""
+        return self._pictures.get(key, _FORGOTTEN)
 
 
 class Traces:
@@ -57,53 +90,97 @@ class Traces:
     def read(self, id: int) -> Trace | None:
         if (logged := read_question(self._store.database, id)) is None:
             return None
-        question, (packed, pictures) = logged.question, sent_keys(logged.trace)
-        retrieved, reranked, looks, attached, clips = (
-            logged.trace.get(name, []) for name in ("retrieved", "reranked", "looks", "attached", "clips")
-        )
-        passages = {*packed, *(key for key, _ in retrieved + reranked)}
-        pictures = [*pictures, *attached, *(key for key, _ in looks)]
+        question, trace = logged.question, logged.trace
+        recipes = [*([(None, trace["recipe"])] if "recipe" in trace else []), *trace.get("later", [])]
+        ranked, looks = ([key for key, _ in trace.get(name, [])] for name in ("reranked", "looks"))
+        passages, pictures = _keys_in([recipe for _, recipe in recipes])
+        attached = {key for _, recipe in recipes for key, _ in recipe["pictures"]}
         # What a forgotten user was sent from a shared memory would tell what they asked.
-        shown = Shown(self._store, passages, set(pictures)) if question.user else Shown(self._store, (), ())
-        ranks = {passage: rank for rank, (passage, _) in enumerate(retrieved, 1)}
+        wanted = ({*passages, *ranked}, {*pictures, *looks}) if question.user else ((), ())
+        visible = _Visible(self._store, *wanted)
 
-        def candidate(it: Passage | Absence, score: float, packed: bool = False, rank: int | None = None) -> Candidate:
-            if isinstance(it, str):
-                return Candidate(score, it, None, packed, rank)
-            shared_by = None if shown.user(it) == question.user else shown.user(it)
-            return Candidate(score, _source(it), it.text, packed, rank, shared_by)
+        def match(found: Passage | str, was_sent: bool) -> Match:
+            if isinstance(found, str):
+                return Match(found, None, was_sent)
+            user = visible.users[found.owner]
+            return Match(_source(found), found.text, was_sent, None if user == question.user else user)
 
         return Trace(
             question=question,
-            tags=[f"{name}={value}" for name, value in logged.tags.items()],
-            bias=logged.trace.get("bias", []),
-            judge=logged.trace.get("judge", []),
-            sent=read_sent(self._store, logged.trace, shown),
-            retrieved=[candidate(shown.passage(it), score) for it, score in retrieved],
-            reranked=[candidate(shown.passage(it), score, it in packed, ranks.get(it)) for it, score in reranked],
-            looks=[candidate(shown.picture(it), standing, it in attached) for it, standing in looks],
-            attached=[self._attachment(shown.picture(it), clip) for it, clip in zip_longest(attached, clips) if it],
+            tags=logged.tags,
+            judge=trace.get("judge", []),
+            sent=[self._sent(rung, recipe, visible) for rung, recipe in recipes],
+            passages=[match(visible.passage(key), key in passages) for key in ranked],
+            pictures=[match(visible.picture(key), key in attached) for key in looks],
             calls=logged.calls,
         )
 
     def close(self) -> None:
         self._pdfs.close()
 
-    def _attachment(self, passage: Passage | Absence, clip: Box | None) -> Attachment:
-        if isinstance(passage, str):
-            return Attachment(passage)
-        picture = self._store.pictures.get(passage.owner, [passage.picture or 0]).get(passage.picture or 0)
-        if picture is None:
-            return Attachment(FORGOTTEN)
-        caption, jpeg = _source(passage) + (", cropped" if clip else ""), io.BytesIO()
+    def _sent(self, rung: str | None, recipe: Recipe, visible: _Visible) -> Sent:
+        hidden = {key for key in _keys_in([recipe])[0] if visible.passage(key) == _IN_VAULT}
+        hidden |= {key for key, picture in recipe["passages"] if visible.picture(picture) == _IN_VAULT}
+        text, missing = _replay(self._store, recipe, visible, hidden)
+        attachments = [self._picture(visible.picture(key), clip, recipe["side"]) for key, clip in recipe["pictures"]]
+        drawn = [found for found in map(visible.passage, recipe["note"]) if isinstance(found, Passage)]
+        attachments += self._notes(drawn, len(recipe["note"]) - len(drawn))
+        withheld = sum(key in hidden for key, _ in recipe["passages"])
+        return Sent(rung, text, attachments, missing - withheld, withheld)
+
+    def _picture(self, first: Passage | str, clip: Box | None, side: int) -> Attachment:
+        if isinstance(first, str):
+            return Attachment(first)
+        key = first.picture or 0
+        if (picture := self._store.pictures.get(first.owner, [key]).get(key)) is None:
+            return Attachment(_FORGOTTEN)
+        caption, jpeg = f"{_source(first)}, cropped" if clip else _source(first), io.BytesIO()
         try:
-            self._pixels.load(picture, _THUMBNAIL_SIDE, clip).convert("RGB").save(jpeg, "JPEG", quality=75)
+            self._pixels.load(picture, min(side or _LARGEST_SIDE, _LARGEST_SIDE), clip).convert("RGB").save(
+                jpeg, "JPEG"
+            )
         except ProctorError as error:
             return Attachment(f"{caption}. {error}")
-        return Attachment(caption, "data:image/jpeg;base64," + base64.b64encode(jpeg.getvalue()).decode())
+        caption += f", sent at up to {side:,} pixels" if side else ""
+        return Attachment(caption, _data_url(jpeg.getvalue(), "image/jpeg"))
+
+    def _notes(self, drawn: list[Passage], absent: int) -> list[Attachment]:
+        caption = f"The note, less {absent} of its messages, which are forgotten or hidden" if absent else "The note"
+        if not drawn:
+            return [Attachment(caption)] if absent else []
+        typesetter = self._pixels.typesetter(PageStyle())
+        pages = ((page.draw(typesetter), page.note.lines) for page in set_out(drawn, typesetter))
+        return [Attachment(caption, _data_url(image.data, image.mime), "\n".join(lines)) for image, lines in pages]
+
+
+def _replay(store: Store, recipe: Recipe, visible: _Visible, hidden: Collection[int]) -> tuple[str, int]:
+    shown = with_keys(
+        recipe,
+        lambda key: -abs(key) if key in hidden else key,
+        lambda key: key if isinstance(visible.picture(key), Passage) else -abs(key),
+    )
+    missing = sum(isinstance(visible.passage(key), str) for key, _ in recipe["passages"])
+    return repack(store, shown, list(visible.users)).text, missing
+
+
+def _keys_in(recipes: list[Recipe]) -> tuple[set[int], set[int]]:
+    """Of the passages, and of the pictures."""
+    passages, pictures = set[int](), set[int]()
+
+    def noting(keys: set[int], key: int) -> int:
+        keys.add(key)
+        return key
+
+    for recipe in recipes:
+        with_keys(recipe, lambda key: noting(passages, key), lambda key: noting(pictures, key))
+    return passages, pictures
+
+
+def _data_url(data: bytes, mime: str) -> str:
+    return f"data:{mime};base64,{base64.b64encode(data).decode()}"
 
 
 def _source(passage: Passage) -> str:
     if passage.name is None:
-        return f"{passage.kind.capitalize()}, {passage.at:%d %b %Y}"
+        return f"{'Message' if passage.kind == 'dialogue' else passage.kind.capitalize()}, {passage.at:%d %b %Y}"
     return f"{passage.name}, page {passage.page}" if passage.page else passage.name
