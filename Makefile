@@ -7,7 +7,7 @@ INSTALL := $(BIN)/python -m pip install --disable-pip-version-check -c constrain
 # A worker for each core, so each model gets one thread. A file stays on one worker, which builds its fixtures once.
 PARALLEL := OMP_NUM_THREADS=1 PROCTOR_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 8 --dist loadfile
 
-.PHONY: demo test test-quick test-services test-server lint
+.PHONY: demo test test-quick test-services test-server test-wheel lint
 
 demo: $(VENV)/.installed
 	$(BIN)/proctor demo
@@ -25,6 +25,9 @@ test-services: $(VENV)/.installed-services
 # LangGraph Server holds some packages at older versions, so it gets an environment that is laid over the main one.
 test-server: $(SERVER)/.installed
 	LANGGRAPH_CLI=$(abspath $(SERVER))/bin/langgraph $(BIN)/python -m pytest tests/agents/test_server.py $(ARGS)
+
+test-wheel:
+	PYTHON=$(PYTHON) .ci/wheel
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -5,7 +5,6 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from importlib.metadata import distribution
 from itertools import groupby
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from proctor import forks
 
-_DEJAVU_SANS = "matplotlib/mpl-data/fonts/ttf/DejaVuSans.ttf"  # as wide as the paper's Verdana, and openly licensed
+_DEJAVU_SANS = Path(__file__).with_name("fonts") / "DejaVuSans.ttf"  # as wide as the paper's Verdana, and free
 _RIGHT_TO_LEFT = ("R", "AL", "AN")
 
 
@@ -130,7 +129,7 @@ _face = lru_cache(maxsize=8)(_Face)
 
 @cache
 def _main_font() -> bytes:
-    return Path(str(distribution("matplotlib").locate_file(_DEJAVU_SANS))).read_bytes()
+    return _DEJAVU_SANS.read_bytes()
 
 
 def _flat(text: str) -> str:

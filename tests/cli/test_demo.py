@@ -2,7 +2,7 @@
 
 import pytest
 
-from proctor_integrations.demo.tour import TEXT_QUESTIONS, VISUAL_QUESTIONS
+from proctor_integrations.demo import TEXT_QUESTIONS, VISUAL_QUESTIONS
 
 
 def test_a_second_run_adds_nothing(proctor, vision, monkeypatch, folder):

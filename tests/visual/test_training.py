@@ -12,9 +12,9 @@ from PIL import Image
 from proctor.errors import InputError, ModelError
 from proctor.models.colglyph.adapter import Shape, fingerprint
 from proctor.models.colglyph.encoder import ColGlyphEncoder
-from proctor.training.examples import read_examples
-from proctor.training.loop import in_batch_loss, train
-from proctor.training.recipe import Recipe
+from proctor_benchmarks.training import Recipe
+from proctor_benchmarks.training.examples import read_examples
+from proctor_benchmarks.training.loop import in_batch_loss, train
 from proctor_integrations.cli import main
 
 PAIRS = {
@@ -88,7 +88,7 @@ def test_the_loss_falls(recipe, pairs_file, tmp_path):
 
 @pytest.mark.models
 def test_a_stopped_run_goes_on_to_the_same_weights_and_refuses_another_recipe(recipe, tmp_path, monkeypatch):
-    monkeypatch.setattr("proctor.training.loop._SAVE_SECONDS", 0)
+    monkeypatch.setattr("proctor_benchmarks.training.loop._SAVE_SECONDS", 0)
     (tmp_path / "text.txt").write_text("\n\n\n".join(PAIRS.values()))
     examples, recipe = read_examples(tmp_path / "text.txt"), replace(recipe, steps=6, batch=2)
 

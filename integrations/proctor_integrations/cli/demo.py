@@ -15,7 +15,7 @@ from proctor_integrations.cli.stores import open_memory, without_services
 from proctor_integrations.cli.upkeep import report_failures, run_queue
 
 if TYPE_CHECKING:
-    from proctor_integrations.demo.tour import Comparison, Tour
+    from proctor_integrations.demo import Comparison, Tour
 
 
 def demo(
@@ -27,22 +27,22 @@ def demo(
     as_json: options.Json = False,
 ) -> None:
     """Build a small sample memory, question it, and show the saving."""
-    from proctor_integrations.demo import sample, tour
+    from proctor_integrations.demo import USER, remember, take_tour
 
-    output.note(f"Remembering a dialogue, a picture, a chart and a PDF in {path}. The first run downloads the models.")
+    output.note(f"Remembering a dialogue, a picture, a chart and a PDF in {path}.")
     with without_services(), open_memory(path, embedder, create=True, reader=reader, price_as=price_as) as memory:
-        sample.remember(memory, path.expanduser() / "samples")
-        if failed := run_queue(memory, sample.USER, retry=True):
+        remember(memory, path.expanduser() / "samples")
+        if failed := run_queue(memory, USER, retry=True):
             report_failures(failed)
             raise typer.Exit(output.FAILURE)
         output.note("Asking questions.")
-        result = tour.take_tour(memory)
+        result = take_tour(memory)
     if as_json:
         output.print_json(result)
         return
     _print_tour(result, price_as)
     program, where = _as_typed(), f"--path {shlex.quote(str(path))}"
-    output.line(f"\nAsk your own question: {program} recall 'Who is Biscuit?' {where} --user {sample.USER}", "dim")
+    output.line(f"\nAsk your own question: {program} recall 'Who is Biscuit?' {where} --user {USER}", "dim")
     output.line(f"See what each question cost, and why: {program} dashboard {where}", "bold")
 
 

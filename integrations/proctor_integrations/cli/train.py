@@ -1,20 +1,20 @@
-"""`proctor train`"""
+"""`proctor train`. The training lives with the benchmarks, which stand above this package."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
 from proctor.models.colglyph.adapter import Shape
-from proctor.training.recipe import Recipe
 from proctor_integrations.cli import output
 
-if TYPE_CHECKING:
-    from proctor.training.loop import Progress
-
+_TRAINING = "proctor_benchmarks.training"
 _LOSS_LINES = 20
+
+Recipe = import_module(_TRAINING).Recipe
 
 
 def train(
@@ -27,25 +27,20 @@ def train(
     learning_rate: float = Recipe.learning_rate,
     seed: int = Recipe.seed,
 ) -> None:
-    """Train a ColGlyph adapter, on a GPU if there is one."""
-    from proctor.training.examples import read_examples
-
+    """Train a ColGlyph adapter, on a GPU if there is one. It needs the `torch` extra."""
     recipe = Recipe(Shape(backbone, layers), steps=steps, batch=batch, learning_rate=learning_rate, seed=seed)
-    examples = read_examples(data)
+    examples = import_module(f"{_TRAINING}.examples").read_examples(data)
     output.note(f"Training on {output.counted(len(examples.passages), 'passage')}.")
-
-    from proctor.training import loop
-
     with ExitStack() as bar:
-        loop.train(examples, recipe, out, _reporter(bar))
+        import_module(f"{_TRAINING}.loop").train(examples, recipe, out, _reporter(bar))
     output.line(f"Wrote the adapter to {out}. Use it with Memory(encoders={{'note': {str(out)!r}}}).")
 
 
-def _reporter(bar: ExitStack) -> Callable[["Progress"], None]:
+def _reporter(bar: ExitStack) -> Callable[[Any], None]:
     stages: dict[str, Callable[[int], None]] = {}
     losses: list[float] = []
 
-    def report(now: "Progress") -> None:
+    def report(now: Any) -> None:
         if now.stage not in stages:
             bar.close()
             stages[now.stage] = bar.enter_context(output.progress(now.stage))

@@ -2,34 +2,34 @@
 
 import hashlib
 import json
+import os
 import shutil
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from random import Random
 
 import torch
+from safetensors.torch import load_file, save_file
+from torch.utils.data import DataLoader, Dataset
 
 from proctor.errors import InputError, ModelError
-from proctor.models.colglyph.network import Network
+from proctor.models.colglyph.encoder import fold_into_tiles
+from proctor.models.colglyph.network import Network, Pixels, Preparer
 from proctor.models.torch_backend import Source, load
-from proctor.training.examples import Examples
-from proctor.training.features import note_features
-from proctor.training.recipe import Recipe
+from proctor.visual.typesetter import Typesetter
+from proctor_benchmarks.training import Progress, Recipe
+from proctor_benchmarks.training.examples import Examples
 
 _SCALE = 4.0  # from a MaxSim to a logit
 _QUERY_TOKENS = 32
 _WARM_UP = 0.05
 _SAVE_SECONDS = 60.0
-
-
-@dataclass(frozen=True)
-class Progress:
-    stage: str
-    done: int
-    total: int
-    loss: float | None = None
+_SHARD = 32  # about a minute of a small CPU's work
+_CPU_TILES = 4
+_GPU_TILES = 32
+_MOST_WORKERS = 15  # each holds about 100 MB of shared memory
 
 
 def train(examples: Examples, recipe: Recipe, folder: Path, report: Callable[[Progress], None]) -> None:
@@ -41,7 +41,7 @@ def train(examples: Examples, recipe: Recipe, folder: Path, report: Callable[[Pr
         return Network(source, recipe.shape)
 
     network = load(recipe.shape.backbone, untrained)
-    notes = note_features(network, examples.passages, work, lambda *count: report(Progress("Reading notes", *count)))
+    notes = _note_features(network, examples.passages, work, lambda *count: report(Progress("Reading notes", *count)))
     trainer = _Trainer(network, recipe, work / "checkpoint.pt")
     saved_at = time.monotonic()
     while trainer.step < recipe.steps:
@@ -122,3 +122,44 @@ def _work_folder(folder: Path, examples: Examples, recipe: Recipe) -> Path:
     except OSError as error:
         raise InputError(f"{folder} cannot hold the adapter: {error.strerror}. Choose a writable folder.") from error
     return work
+
+
+def _note_features(
+    network: Network, passages: Sequence[str], folder: Path, progress: Callable[[int, int], None]
+) -> list[torch.Tensor]:
+    """For each passage, the frozen vision tower's (tiles, tokens, hidden), kept on disk in case the run is stopped."""
+    folder.mkdir(exist_ok=True)
+    files = {start: folder / f"{start}.safetensors" for start in range(0, len(passages), _SHARD)}
+    missing = [start for start, file in files.items() if not file.exists()]
+    on_gpu = network.device.type == "cuda"
+    texts = [passages[start : start + _SHARD] for start in missing]
+    shards = _Shards(texts, network.prepare, _GPU_TILES if on_gpu else _CPU_TILES)
+    # A GPU sees notes much faster than one core can draw and prepare them.
+    workers = min(len(missing) // 8, (os.cpu_count() or 1) - 1, _MOST_WORKERS) if on_gpu else 0
+    loader = DataLoader(shards, batch_size=None, num_workers=workers, collate_fn=tuple)
+    for done, (tiles_per_note, batches) in enumerate(loader, 1):
+        seen = torch.cat([network.encode_pixels(pixels) for pixels in batches])
+        file = files[missing[done - 1]]
+        shard = {"features": seen.to("cpu", torch.bfloat16), "tiles": torch.tensor(tiles_per_note)}
+        save_file(shard, file.with_suffix(".part"))
+        file.with_suffix(".part").replace(file)
+        progress(len(files) - len(missing) + done, len(files))
+    stored = map(load_file, files.values())
+    return [note for shard in stored for note in shard["features"].to(network.device).split(shard["tiles"].tolist())]
+
+
+class _Shards(Dataset[tuple[list[int], list[Pixels]]]):
+    """Each gives how many tiles its notes have, and the tiles in batches."""
+
+    def __init__(self, shards: Sequence[Sequence[str]], prepare: Preparer, batch: int) -> None:
+        self._shards, self._prepare, self._batch = shards, prepare, batch
+
+    def __len__(self) -> int:
+        return len(self._shards)
+
+    def __getitem__(self, index: int) -> tuple[list[int], list[Pixels]]:
+        typesetter = Typesetter()
+        notes = [fold_into_tiles(typesetter.draw(typesetter.wrap(passage))) for passage in self._shards[index]]
+        tiles = [tile for note in notes for tile in note]
+        batches = [self._prepare(tiles[at : at + self._batch]) for at in range(0, len(tiles), self._batch)]
+        return [len(note) for note in notes], batches
