@@ -14,14 +14,14 @@ import typer
 from typer.core import TyperGroup
 from typer.main import get_group
 
-from proctor_integrations.cli import adding, contents, costs, demo, options, output, questions, train, upkeep
+from proctor_integrations.cli import adding, contents, costs, demo, evaluate, options, output, questions, train, upkeep
 from proctor_integrations.cli.stores import Builder, building_with, without_services
 
 COMMANDS = (
     *(adding.add, adding.add_history, questions.recall, questions.ask),
     *(contents.show, contents.find, contents.files, contents.read),
     *(contents.pin, contents.unpin, contents.profile, contents.forget),
-    *(costs.costs, costs.dashboard),
+    *(costs.costs, costs.dashboard, evaluate.eval_),
     *(upkeep.jobs, upkeep.worker, upkeep.warm_up, upkeep.reindex, upkeep.check, upkeep.export, upkeep.import_),
     *(train.train, questions.mcp, demo.demo),
 )
