@@ -14,8 +14,8 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from pydantic import BaseModel, Field, ValidationError
 
 from proctor.errors import InputError, ModelError
-from proctor.text.decoding import decode_text
 from proctor_benchmarks.cache import Cache, digest
+from proctor_benchmarks.datasets.document import read_text
 
 logger = logging.getLogger(__name__)
 
@@ -69,12 +69,8 @@ class Batch:
 
     def read_replies(self, file: Path) -> None:
         """Keep each good line of an output file, in place of any earlier reply, and warn of each other line."""
-        try:
-            data = file.read_bytes()
-        except OSError as error:
-            raise InputError(f"{file} could not be read: {error.strerror}.") from error
         replies, faults = {}, []
-        for number, line in enumerate(decode_text(data, str(file)).split("\n"), 1):
+        for number, line in enumerate(read_text(file).split("\n"), 1):
             try:
                 replies |= dict([self._reply_in(line)] if line.strip() else [])
             except ValueError as error:

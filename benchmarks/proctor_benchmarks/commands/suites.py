@@ -1,4 +1,4 @@
-"""`proctor bench run`."""
+"""`proctor bench run` and `proctor bench prepare`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -106,6 +106,29 @@ def run(
         typer.echo(report.as_json(results))
     else:
         _print(results, written)
+
+
+@app.command()
+def prepare(
+    downloads: Annotated[Path, typer.Argument(metavar="DOWNLOADS", help="A folder of the authors' sets, unpacked.")],
+    data: Annotated[Path, typer.Option(metavar="FOLDER", help="Where to lay them out.")] = Path("data"),
+) -> None:
+    """Lay out the part of each public set that the published figures use. It fetches nothing."""
+    from proctor_benchmarks.datasets.layout import Layout
+
+    layout, outcomes = Layout(downloads, data), {}
+    for name, (pattern, lay_out) in layout.steps().items():
+        outcomes[name] = f"not found: there is no {pattern}"
+        for file in layout.find(pattern)[:1]:
+            try:
+                lay_out(file)
+                outcomes[name] = "laid out"
+            except (InputError, OSError) as error:
+                output.error(f"{name}: {error}")
+                outcomes[name] = "failed"
+    output.table(["Set", f"In {data}"], outcomes.items())
+    if "failed" in outcomes.values() or "laid out" not in outcomes.values():
+        raise typer.Exit(output.FAILURE)
 
 
 def writable(folder: Path) -> Path:

@@ -87,11 +87,18 @@ class Node:
         self.fail(f"expected {wanted}, found {json.dumps(self.value, ensure_ascii=False, default=str)[:60]}")
 
 
-def read_json(file: Path) -> Node:
+def read_text(file: Path) -> str:
     try:
-        text = decode_text(data, str(file)) if (data := file.read_bytes()) else ""
+        return decode_text(data, str(file)) if (data := file.read_bytes()) else ""
     except OSError as error:
         raise InputError(f"{file} could not be read: {error.strerror}.") from error
+
+
+def read_json(file: Path) -> Node:
+    return parse_json(read_text(file), file)
+
+
+def parse_json(text: str, file: Path) -> Node:
     try:
         return Node(json.loads(text), file)
     except json.JSONDecodeError as error:
