@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 import proctor
-from proctor_graphs.listing_options import ListingOptions
+from proctor_graphs.arguments import ListingOptions
 from proctor_graphs.query.options import QueryOptions
 from tests.fakes import ScriptedChat
 from tests.samples import bar_chart, pdf, photo

@@ -11,6 +11,7 @@ from proctor.costs.images import ImageTokens
 from proctor.costs.names import DEFAULT_PRICE_AS
 from proctor.costs.prices import Price, PriceList
 from proctor.enrich.describer import Describer
+from proctor.hierarchy.batches import BATCH_TOKENS
 from proctor.ingest.limits import Limits
 from proctor.ingest.pdf import PdfReader
 from proctor.ingest.readers.protocol import FileReader
@@ -33,7 +34,7 @@ from proctor.storage.store import Store
 from proctor.visual.notes import pays
 from proctor.visual.pixels import Pixels
 from proctor_graphs import arguments
-from proctor_graphs.manager import with_room_to_reply
+from proctor_graphs.manager import checked_brief, keep_brief, with_room_to_reply
 from proctor_graphs.parts import Parts
 from proctor_graphs.settings import Settings
 
@@ -54,6 +55,8 @@ def assemble(
     vision: ChatModel | None = None,
     summarizer: ChatModel | None = None,
     manager: ChatModel | None = None,
+    digest_tokens: int | None = None,
+    worth_keeping: str | None = None,
     classifier: ChatModel | None = None,
     reranker: Reranker | str | bool | None = None,
     judge: Judge | None = None,
@@ -94,16 +97,19 @@ def assemble(
     )
     resolve_encoders(encoders)  # so that a mistake in them creates no store
     notes_pay = notes and any(pays(price_list.page_rule(name)) for name in (settings.price_as, reading.name))
-    session_jobs = ["summarise", *["organise"] * bool(manager), *["pack_notes"] * notes_pay]
-    store = Store(arguments.folder(path), session_jobs, **configured(catalog=catalog, blobs=blobs, index=index))
+    session_jobs = ["summarise", *["pack_notes"] * notes_pay]
+    urls = configured(catalog=catalog, blobs=blobs, index=index)
+    brief = checked_brief(digest_tokens, worth_keeping)
+    store = Store(arguments.folder(path), session_jobs, has_manager=bool(manager), **urls)
     with ExitStack() as on_failure:
         on_failure.callback(store.close)
         bound_embedder = BoundEmbedder(text_model, store, price_list)
         visual_encoders = resolve_encoders(encoders, default=store.settle("encoder", SIGLIP))
         if vision:
             store.change_setting("vision", seeing.name)
+        keep_brief(store, brief)
         if manager:
-            store.filing.queue_backlog()
+            store.filing.queue_backlog(BATCH_TOKENS)
         on_failure.pop_all()
     pixels = Pixels(store.blobs, pdfs, price_list.image_rule)
     return Parts(

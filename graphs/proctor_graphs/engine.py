@@ -15,6 +15,7 @@ from proctor_graphs.indexing.graph import build_indexing_graph
 from proctor_graphs.indexing.jobs import Enrichment
 from proctor_graphs.indexing.submissions import AddRequest
 from proctor_graphs.indexing.worker import Worker
+from proctor_graphs.manager import queueing_full_batches
 from proctor_graphs.parts import Graph, Parts, run_apart
 from proctor_graphs.query.expansion import Sent, expand
 from proctor_graphs.query.graph import build_query_graph
@@ -46,7 +47,8 @@ class Engine:
         return type(self)(replace(self.parts, settings=replace(self.settings, **settings)))
 
     def add(self, *requests: AddRequest) -> Added:
-        added: Added = run_apart(self.indexing_graph, {"requests": requests})["added"]
+        with queueing_full_batches(self.parts, requests[0].user):
+            added: Added = run_apart(self.indexing_graph, {"requests": requests})["added"]
         return added
 
     def digest(self, user: str) -> str:

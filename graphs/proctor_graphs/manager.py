@@ -1,109 +1,102 @@
-"""The manager's graph, run from the queue: extract entries, compare them with those on file, and commit."""
+"""The manager's job, run from the queue: one call for each batch of a user's turns."""
 
-from contextlib import nullcontext
-from typing import Literal, TypedDict
-
-from langgraph.graph import END, START, StateGraph
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
 from proctor.costs.usage import Call
-from proctor.errors import ModelError
-from proctor.hierarchy import decisions, extraction
-from proctor.hierarchy.replies import discreetly
-from proctor.hierarchy.similar import is_on_file, similar_entries
+from proctor.errors import InputError, ModelError
+from proctor.hierarchy.batches import BATCH_TOKENS, waiting_batches
+from proctor.hierarchy.prompts import Batch, Brief, instruction, prompt
+from proctor.hierarchy.replies import read_reply
 from proctor.models.chat import ChatClient
 from proctor.models.local_chat import LocalChatModel
-from proctor.storage.entry_edits import Edit
-from proctor.storage.queue import Job
-from proctor.storage.records import NewPassage
-from proctor.storage.sessions import SessionTurn
-from proctor_graphs.parts import Graph, Parts, run_apart
+from proctor.storage import queue
+from proctor.storage.store import Store
+from proctor_graphs import arguments
+from proctor_graphs.parts import Parts
 
-_LOCAL_REPLY_TOKENS = 512
-
-
-class OrganiseState(TypedDict, total=False):
-    job: Job
-    turns: list[SessionTurn]
-    calls: list[Call]  # filled in place, so that what a failed job paid for is still known
-    candidates: list[extraction.Candidate]
-    similar: decisions.Similar  # of the candidates that need a decision
-    edits: list[Edit]
-
-
-class OrganiseNodes:
-    def __init__(self, parts: Parts, manager: ChatClient) -> None:
-        self._parts, self._store, self._manager = parts, parts.store, manager
-
-    def extract(self, state: OrganiseState) -> OrganiseState:
-        reply = self._ask("extract", extraction.prompt(state["turns"]), extraction.INSTRUCTION, state)
-        return {"candidates": extraction.parse(reply, state["turns"])}
-
-    def compare(self, state: OrganiseState) -> OrganiseState:
-        candidates, owner = state["candidates"], self._store.passages.owner_by_key(state["job"].owner)
-        self._embed([candidate.passage for candidate in candidates], state)
-        similar = {new: similar_entries(new, owner, self._store) if owner else [] for new in candidates}
-        return {
-            "edits": [decisions.insertion(new) for new, known in similar.items() if not known],
-            "similar": {new: known for new, known in similar.items() if known and not is_on_file(new, known)},
-        }
-
-    def decide(self, state: OrganiseState) -> OrganiseState:
-        reply = self._ask("decide", decisions.prompt(state["similar"]), decisions.INSTRUCTION, state)
-        edits = decisions.parse(reply, state["similar"])
-        self._embed([edit.passage for edit in edits if edit.passage and edit.absorbs], state)
-        return {"edits": state["edits"] + edits}
-
-    def commit(self, state: OrganiseState) -> None:
-        job, owner = state["job"], self._store.passages.owner_by_key(state["job"].owner)
-        with self._store.database.write():
-            has_secrets = self._store.filing.commit(job, [turn.key for turn in state["turns"]], state["edits"])
-            if has_secrets and owner:  # an agent's every message is also a question, and the ledger keeps those
-                self._parts.ledger.forget(owner.name, identity=False)
-
-    def _ask(self, step: str, prompt: str, instruction: str, state: OrganiseState) -> str:
-        is_local = isinstance(self._manager.model, LocalChatModel)  # its errors are Proctor's own, and quote nothing
-        with nullcontext() if is_local else discreetly(f"The {step} call to {self._manager.name}"):
-            reply = self._manager.complete(step, [prompt], system=instruction)
-        state["calls"].append(reply.call)
-        return reply.text
-
-    def _embed(self, passages: list[NewPassage], state: OrganiseState) -> None:
-        if passages:
-            with discreetly("Embedding the entries"):
-                state["calls"] += self._parts.embedder.fill(passages)
-
-
-def build_organising_graph(parts: Parts, manager: ChatClient) -> Graph:
-    nodes, graph = OrganiseNodes(parts, manager), StateGraph(OrganiseState)
-    graph.add_sequence([nodes.extract, nodes.compare])
-    graph.add_sequence([nodes.decide, nodes.commit])
-    graph.add_edge(START, "extract")
-    graph.add_conditional_edges("compare", _after_comparing)
-    graph.add_edge("commit", END)
-    return graph.compile(checkpointer=False, name="proctor_organising")
-
-
-def _after_comparing(state: OrganiseState) -> Literal["decide", "commit"]:
-    return "decide" if state["similar"] else "commit"
+_LOCAL_REPLY_TOKENS = 2_048
+_BRIEF = "manager's brief"
 
 
 class ManagerJob:
-    """Runs the manager's graph on a session's new turns."""
-
     def __init__(self, parts: Parts) -> None:
-        self._filing = parts.store.filing
-        self._graph = build_organising_graph(parts, parts.manager) if parts.manager else None
+        self._parts, self._store = parts, parts.store
 
-    def organise(self, jobs: list[Job], calls: list[Call]) -> None:
-        if self._graph is None:
-            raise ModelError("This job needs a manager. Name one with manager= or --manager.")
-        [job] = jobs
-        for turns in extraction.in_batches(self._filing.waiting(job.session)):
-            run_apart(self._graph, OrganiseState(job=job, turns=turns, calls=calls))
+    def organise(self, jobs: list[queue.Job], calls: list[Call]) -> None:
+        """The last attempt goes past one batch that fails, so that it cannot keep all later ones waiting."""
+        [job], failure = jobs, None
+        for batch in waiting_batches(self._store, job.owner):
+            try:
+                self._file(job, batch, calls)
+            except ModelError as error:
+                if failure or job.attempts < queue.MOST_ATTEMPTS:
+                    raise
+                failure = error
+        if failure:
+            raise failure
+
+    def _file(self, job: queue.Job, batch: Batch, calls: list[Call]) -> None:
+        if (manager := self._parts.manager) is None:
+            raise InputError("This job needs a manager. Name one with manager= or --manager.")
+        brief = Brief(**self._store.setting(_BRIEF) or {})
+        is_local = isinstance(manager.model, LocalChatModel)  # its errors are Proctor's own, and quote nothing
+        with nullcontext() if is_local else _discreetly(f"The call to {manager.name}"):
+            reply = manager.complete("organise", [prompt(batch, brief)], system=instruction(brief))
+        calls.append(reply.call)
+        edits = read_reply(reply.text, batch, brief.digest_tokens)
+        if edits.written:
+            with _discreetly("Embedding the entries"):
+                calls += self._parts.embedder.fill([new.passage for new in edits.written])
+        owner = self._store.passages.owner_by_key(job.owner)
+        with self._store.database.write():
+            has_secrets = self._store.filing.commit(job, batch.turns, batch.shown, edits)
+            if has_secrets and owner:  # an agent's every message is also a question, and the ledger keeps those
+                self._parts.ledger.forget(owner.name, identity=False)
+
+
+def checked_brief(digest_tokens: int | None, worth_keeping: str | None) -> dict[str, object]:
+    """The fields of a `Brief` that were given."""
+    arguments.count.optional("digest_tokens", digest_tokens)
+    if not isinstance(worth_keeping, str | None):
+        raise InputError(f'worth_keeping must be text, such as "Keep their sizes and brands."; got {worth_keeping!r}.')
+    given = {"digest_tokens": digest_tokens, "worth_keeping": worth_keeping}
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def keep_brief(store: Store, given: dict[str, object]) -> None:
+    """In the store, so that a worker in another process follows it too."""
+    if given:
+        store.change_setting(_BRIEF, (store.setting(_BRIEF) or {}) | given)
+
+
+@contextmanager
+def queueing_full_batches(parts: Parts, user: str) -> Iterator[None]:
+    """Around an add: queues the manager each time that the user's history has grown by a batch."""
+    before = parts.manager and parts.store.passages.owner(user)
+    yield
+    after = parts.manager and parts.store.passages.owner(user)
+    if after and after.history_tokens // BATCH_TOKENS > (before.history_tokens if before else 0) // BATCH_TOKENS:
+        parts.store.filing.queue_user(after.key)
 
 
 def with_room_to_reply(manager: ChatClient) -> ChatClient:
-    """A local model's default reply is long enough for an answer, but not for a session's entries."""
+    """A local model's default reply is long enough for an answer, but not for a batch's entries."""
     if isinstance(model := manager.model, LocalChatModel):
         manager.model = model.model_copy(update={"max_new_tokens": max(model.max_new_tokens, _LOCAL_REPLY_TOKENS)})
     return manager
+
+
+@contextmanager
+def _discreetly(what: str) -> Iterator[None]:
+    """A provider's error may repeat the request, so only its type and status are passed on."""
+    try:
+        yield
+    except ModelError as error:
+        if (cause := error.__cause__) is None:
+            raise
+        status = f", status {code}" if isinstance(code := getattr(cause, "status_code", None), int) else ""
+        raise ModelError(
+            f"{what} failed ({type(cause).__name__}{status}). Its message is withheld, since it may quote a secret. "
+            "Check the model's name, key and quota, then retry."
+        ) from None

@@ -18,14 +18,13 @@ from proctor.storage.records import PICTURE_KINDS, Forgotten, Metadata, StoredFi
 from proctor.storage.turns.listings import list_files, list_turns
 from proctor.text.page_ranges import Pages
 from proctor_graphs import arguments, profiles
-from proctor_graphs.arguments import Moment
+from proctor_graphs.arguments import ListingOptions, Moment
 from proctor_graphs.assembly import assemble
 from proctor_graphs.engine import Engine
 from proctor_graphs.file_contents import FileContent, read_file
 from proctor_graphs.history import AddedHistory, import_history
 from proctor_graphs.indexing.submissions import build_add_request, passages_of
 from proctor_graphs.indexing.worker import Progress
-from proctor_graphs.listing_options import ListingOptions, build_listing
 from proctor_graphs.profiles import Fact
 from proctor_graphs.query.options import QueryOptions
 from proctor_graphs.signatures import in_thread, with_arguments_of
@@ -47,7 +46,9 @@ class Memory:
         embedder: LangChain `Embeddings`, "provider:model", or a sentence-transformers name or folder.
         vision: Writes captions and transcribes charts. The default is a local captioner with OCR.
         summarizer: Writes session summaries. Without one they are extractive.
-        manager: Switches on hierarchical memory: it files all that was and will be said as entries in six stores.
+        manager: A chat model that keeps a digest of each user, and files all that was and will be said as entries.
+        digest_tokens: The most that a digest may hold: 1,000 at first, and 0 for no digest. The store keeps it.
+        worth_keeping: Tells the manager, in your words, what to keep and what to leave out. The store keeps it.
         classifier: Judges which modality a question is about. Without one, its words decide.
         reranker: Scores how well a passage answers a question: a cross-encoder's hub name or folder, or your own.
             With False, relevance is judged with no model but the embedder.
@@ -168,11 +169,11 @@ class Memory:
 
     def turns(self, *, user: str, session: str | None = None, **options: Unpack[ListingOptions]) -> list[StoredTurn]:
         """What is stored for a user, oldest first. `limit` and `offset` give a page, and `matching` finds a phrase."""
-        return list_turns(self.engine.store.database, build_listing(user, session, options))
+        return list_turns(self.engine.store.database, arguments.listing(user, session, options))
 
     def files(self, *, user: str, session: str | None = None, **options: Unpack[ListingOptions]) -> list[StoredFile]:
         """A user's files, oldest first, once for each time that one was sent. It takes the options of `turns`."""
-        return list_files(self.engine.store.database, build_listing(user, session, options))
+        return list_files(self.engine.store.database, arguments.listing(user, session, options))
 
     def read(
         self,
@@ -237,16 +238,19 @@ class Memory:
     def flush(self, *, retry: bool = False, progress: Progress | None = None) -> list[JobStatus]:
         """Wait for the indexing queued so far. Returns the jobs that kept failing.
 
+        A manager files all the turns that wait, even a few, which costs a call for each such user.
         `retry` tries those again, and encodes the notes that have no vectors and whatever another encoder encoded.
         """
         if retry:
             for kind in PICTURE_KINDS:
                 self.engine.store.pictures.encode_again(kind, self.engine.encoders.of(kind).name)
             self.engine.store.queue.retry_failed()
+        if self.engine.parts.manager:
+            self.engine.store.filing.queue_backlog()
         self.engine.worker.drain(progress)
         if left := self.engine.store.queue.left_to_others():
             logger.warning(
-                "%d session(s) wait to be organised. Name a model for that with manager= or --manager.", left
+                "The turns of %d user(s) wait to be filed. Name a model for that with manager= or --manager.", left
             )
         return self.engine.store.queue.unfinished(failed_only=True)
 

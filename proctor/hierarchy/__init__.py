@@ -1,1 +1,1 @@
-"""VizoMem's hierarchical memory (ViHM): a manager model files what was said as entries in six stores."""
+"""The manager: a chat model that keeps a digest of each user, and files entries in the six stores of VizoMem's ViHM."""

@@ -82,6 +82,8 @@ class Keys:
                     "first_turn": self._loose("turns", row["first_turn"]),
                     "lineage": self._lineages[row["lineage"]],
                 }
+            case "jobs" if row["kind"] == "organise" and row["session"]:  # before format 3, whose step replaces it
+                row["subject"] = -row["session"]
             case "jobs":
                 row["subject"] = row["picture"] or row["session"] or owner
             case "ledger":

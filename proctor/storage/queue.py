@@ -42,7 +42,7 @@ KINDS = {
     "read": JobKind(priority=1),
     "caption": JobKind(priority=2),
     "summarise": JobKind(priority=3, delay=5.0),
-    "organise": JobKind(priority=3, delay=5.0),
+    "organise": JobKind(priority=3, delay=5.0, per_user=True),
     "pack_notes": JobKind(priority=6, delay=5.0, per_user=True),
     "encode_note": JobKind(priority=7),
 }

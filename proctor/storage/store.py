@@ -17,7 +17,7 @@ from proctor.storage.blobs import open_blobs
 from proctor.storage.database import Database
 from proctor.storage.digests import Digests
 from proctor.storage.entries import Entries
-from proctor.storage.entry_edits import Filing
+from proctor.storage.filing import Filing
 from proctor.storage.format import read_setting, write_setting
 from proctor.storage.index.protocol import Index, IndexFactory, Layout
 from proctor.storage.index.servers import IndexChoice, index_factory
@@ -54,6 +54,7 @@ class Store:
         catalog: str | None = None,
         blobs: str | None = None,
         index: IndexChoice | None = None,
+        has_manager: bool = False,
     ) -> None:
         """Each part is at its URL, or else in the folder. No URL is read from the environment."""
         self.folder = folder.expanduser().absolute()
@@ -92,7 +93,7 @@ class Store:
         self.filing = Filing(self.database, session_jobs)
         self.sessions = Sessions(self.database)
         self.outputs = OutputCache(self.database)
-        self.queue = Queue(self.database, has_manager="organise" in session_jobs)
+        self.queue = Queue(self.database, has_manager=has_manager)
         self.index = SyncedIndex(self.database, holder)
         self._scrubber = Scrubber(self.database, self.turns.sweep_blobs) if self.database.embedded else None
         remove_index_files(self.folder / "index")

@@ -15,7 +15,7 @@ from proctor.storage.queue import LEASE_SECONDS
 from proctor_integrations.dashboard.server import Access, build_app
 from proctor_integrations.dashboard.traces import Traces
 from tests.fakes import WordEmbeddings, colour_of
-from tests.hierarchy.helpers import Scripted, against
+from tests.hierarchy.helpers import Scripted
 from tests.jobs import leave_one_attempt, let_pass
 from tests.samples import pdf, photo
 from tests.visual.test_notes import BROAD, hike
@@ -97,7 +97,8 @@ def test_notes_and_entries(open_host):
 
     ana = Scripted(open_host)
     ana.tell("jan", "2024-01-05", "I work at Acme.", "core | User works at Acme. | 1")
-    ana.tell("mar", "2024-03-01", "Globex hired me!", "core | User works at Globex. | 1", against("REPLACE", "Acme"))
+    lines = "core | User works at Globex. | 2 | replaces K1", "digest work | Globex hired them. | 2"
+    ana.tell("mar", "2024-03-01", "Globex hired me!", *lines)
     assert "Globex. (valid since 2024-03-01)" in memory.recall("Where do I work?", user="ana").text
     memory.forget(user="ana", id="mar")
     assert "Globex" not in ana.memory.recall("Where do I work?", user="ana").text

@@ -52,7 +52,7 @@ def test_empty_states_say_what_to_do(client, memory):
 @pytest.mark.parametrize(
     ("address", "status", "cure"),
     [
-        ("/?since=soon", 400, "Write it as 2024-05-24"),
+        ("/?since=soon", 400, "such as 2024-05-24"),
         ("/?since=2025-02-01&until=2025-01-01", 400, "Swap them"),
         ("/?tag=feature", 400, "NAME=VALUE"),
         ("/?tag=a=1&tag=a=2", 400, "Keep one"),
@@ -60,7 +60,7 @@ def test_empty_states_say_what_to_do(client, memory):
         ("/?page=0", 400, "whole number"),
         ("/?threshold=2", 400, "from 0 to 1"),
         (f"/?file={2**63}", 400, "whole number"),
-        ("/questions.csv?until=soon", 400, "Write it as 2024-05-24"),
+        ("/questions.csv?until=soon", 400, "such as 2024-05-24"),
         ("/?user=%00", 400, "no NUL"),
         (f"/questions/{10**30}", 404, "has no question"),
         ("/elsewhere", 404, "Check the address"),
@@ -107,6 +107,7 @@ def test_questions_can_be_left_out(open_memory, client, asked):
 def test_what_may_go_to_the_vault_is_hidden(open_memory, client):
     memory = open_memory(manager=ScriptedChat())
     memory.add("My bank password is juniper42.", user="ana")
+    memory.engine.store.filing.queue_backlog()
     found = memory.recall("Is my bank password juniper42?", user="ana")
     trace = client.get(f"/questions/{found.id}").text
     assert "juniper42" in found.text

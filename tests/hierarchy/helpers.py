@@ -1,5 +1,7 @@
 """A memory with a scripted manager, and ways to look inside it."""
 
+import re
+
 from tests.fakes import ScriptedChat
 
 
@@ -9,10 +11,10 @@ class Scripted:
         self.manager = ScriptedChat(self._reply)
         self.memory = open_memory(manager=self.manager, **options)
 
-    def tell(self, turn, at, said, *replies):
-        """One turn in a session of its own, which the manager meets with these replies."""
+    def tell(self, turn, at, said, *lines):
+        """One turn in a session of its own, to which the manager replies with these lines."""
         self.memory.add(said, user="ana", session=turn, at=at, id=turn)
-        assert self.flush(*replies) == []
+        assert self.flush(reply(*lines)) == []
 
     def flush(self, *replies):
         self.replies = list(replies)
@@ -25,14 +27,17 @@ class Scripted:
         return reply(messages) if callable(reply) else reply
 
 
-def against(action, known, text=""):
-    """A decision about the first new entry and the known one that holds these words."""
+def reply(*lines):
+    """In a line, <words> stands for the label of what has them in the prompt: <K:words> for an entry's, and so on."""
 
-    def reply(messages):
-        label = next(line.partition(":")[0] for line in messages[-1].text.splitlines() if known in line)
-        return f"N1 {action} {label}{text and ': '}{text}"
+    def write(messages):
+        def label(match):
+            labelled = re.findall(rf"^({match[1] or ''}\d+) (.*)", messages[-1].text, re.MULTILINE)
+            return [name for name, text in labelled if match[2] in text][-1]
 
-    return reply
+        return "\n".join([*(re.sub(r"<(?:([KD]):)?(.*?)>", label, line) for line in lines), "END"])
+
+    return write
 
 
 def entries(memory, user="ana"):
@@ -44,5 +49,7 @@ def filed(memory):
     return [(entry.dated_text, [source.id for source in entry.sources]) for entry in entries(memory)]
 
 
-def quoted(memory, question, **options):
-    return [item.turn or item.text for item in memory.recall(question, user="ana", **options).evidence]
+def digest(memory, user="ana"):
+    store = memory.engine.store
+    lines = store.digests.with_sources(store.passages.owner(user).key)
+    return [(line.passage.text, list(line.turns.values())) for line in lines if not line.struck]

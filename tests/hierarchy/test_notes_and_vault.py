@@ -9,10 +9,10 @@ from sqlalchemy import select
 from proctor import Policy
 from proctor.storage import ledger_schema, schema
 from proctor_integrations.cli import main
-from tests.hierarchy.helpers import Scripted, against, entries
+from tests.hierarchy.helpers import Scripted, reply
 
 SECRET = "The word that opens the hut is juniper."  # nothing in its form gives it away
-FILED = "vault | The hut opens to juniper. | 1\nsemantic | Juniper has to do with the hut. | 1"
+FILED = "vault | The hut opens to juniper. | <opens>", "semantic | Juniper has to do with the hut. | <opens>"
 SYLLABLES = list(map("".join, product("bdfglmprst", "aeiou", "bdgmnpt")))
 
 
@@ -38,7 +38,7 @@ def hiker(open_memory, memory):
     memory.flush()
     assert "juniper" in notes(memory, "note")
     hiker = Scripted(open_memory)
-    assert hiker.flush("\n".join([FILED, *(f"episodic | {song(n)} | {n}" for n in range(2, 48))])) == []
+    assert hiker.flush(reply(*FILED)) == []
     return hiker
 
 
@@ -55,27 +55,22 @@ def test_the_vault_is_on_no_note(hiker):
 def test_all_that_may_hold_a_secret_is_hidden_but_still_recalled(ana):
     ana.tell("tea", "2024-01-04", "I like tea.", "core | User likes tea. | 1")
     ana.memory.recall(SECRET, user="ana")  # as an agent does with each message
-    ana.tell("hut", "2024-01-05", SECRET, FILED)
-    ana.tell("again", "2024-01-06", "Juniper, remember!", "vault | It is juniper. | 1", against("SKIP", "opens"))
+    ana.tell("hut", "2024-01-05", SECRET, *FILED)
+    merged = "vault | The hut opens to juniper. | <remember> | merges <K:opens>"
+    ana.tell("again", "2024-01-06", "Juniper, remember!", merged)
     ana.memory.add("The shed opens to juniper too.", user="ana", session="unfiled")
     store = ana.memory.engine.store
+    store.filing.queue_backlog()
     hidden = store.entries.hidden_passages(store.passages.owner("ana").key)
+    ana.replies = ["END"]
     passages = rows(ana.memory, select(schema.passages))
     assert hidden == {passage.key for passage in passages if "juniper" in passage.text.lower()}
     assert "juniper" not in str(rows(ana.memory, select(ledger_schema.details)))
     assert "The hut opens to juniper." in ana.memory.recall("What opens the hut?", user="ana").text
 
 
-def test_a_secret_is_never_offered_for_merging_with_another_store(ana):
-    ana.tell("hut", "2024-01-05", "I own a hut.", "core | User owns a hut. | 1")
-    ana.memory.add(SECRET, user="ana")
-    ana.flush(FILED, "N1 INSERT")
-    assert "opens to" not in ana.manager.prompts[-1]
-    assert [entry.store for entry in entries(ana.memory) if "opens" in entry.text] == ["vault"]
-
-
 def test_show_lists_entries_by_store_and_masks_the_vault(career, folder, capsys):
-    career.tell("hut", "2024-04-01", SECRET, FILED)
+    career.tell("hut", "2024-04-01", SECRET, *FILED)
 
     def show(*flags):
         with pytest.raises(SystemExit, match="0"):

@@ -1,19 +1,14 @@
 """Entries in the query graph, in an agent, and in the benchmark."""
 
 import asyncio
-from contextlib import closing
-from dataclasses import replace
-from datetime import datetime
 
 import pytest
 from langchain.agents import create_agent
 from sqlalchemy import Engine, event
 
-from proctor import MemoryMiddleware, ProctorError
+from proctor import MemoryMiddleware
 from proctor.retrieval.entries import successors
 from proctor.storage.scope import Scope
-from proctor_benchmarks.cases import Message, Query, Turn
-from proctor_benchmarks.systems import Setup, find_system
 from tests.agents.helpers import as_user
 from tests.fakes import ScriptedChat
 from tests.hierarchy.helpers import entries
@@ -53,9 +48,8 @@ def test_without_a_manager_no_statement_touches_its_tables(memory):
 
 @pytest.mark.parametrize("is_async", [False, True])
 def test_an_agent_is_told_what_holds_now(open_memory, is_async):
-    manager = ScriptedChat(
-        "core | User works at Acme. | 1", "core | User works at Globex. | 1", "N1 REPLACE K1", "NONE"
-    )
+    replies = "core | User works at Acme. | 1\nEND", "core | User works at Globex. | 2 | replaces K1\nEND", "END"
+    manager = ScriptedChat(*replies)
     memory, model = open_memory(manager=manager, background=True), ScriptedChat()
     agent = create_agent(model, [], middleware=[MemoryMiddleware(memory)])
     for thread, said in enumerate(["I work at Acme.", "Globex hired me.", "Where do I work?"]):
@@ -64,15 +58,3 @@ def test_an_agent_is_told_what_holds_now(open_memory, is_async):
         assert memory.flush() == []
     told = model.prompts[-1]
     assert "Globex. (valid since" in told and "Globex hired me." in told
-
-
-def test_the_vihm_system_keeps_its_entries_from_the_other_systems(tmp_path, embedder, vision, encoder, ocr):
-    setup = Setup(tmp_path / "store", tmp_path / "cache", embedder=embedder, vision=vision)
-    with pytest.raises(ProctorError, match="--manager"):
-        find_system("vihm")(setup)
-    setup = replace(setup, manager=ScriptedChat("core | User works at Acme. | 1"))
-    for name in ("vihm", "proctor"):
-        with closing(find_system(name)(setup)) as system:
-            system.remember("ana", [Turn("job", (Message("user", "I work at Acme."),), at=datetime(2024, 1, 5))])
-            context = system.recall("ana", Query("Where do I work?"), 200)
-        assert ("valid since" in context.text) == (name == "vihm") and "I work at Acme." in context.text

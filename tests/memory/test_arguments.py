@@ -15,7 +15,7 @@ from proctor import Policy, ProctorError
         ({"at": 1716508800}, "datetime"),
         ({"id": 7}, "id must be a non-empty string"),
         ({"session": "a\0b"}, "NUL"),
-        ({"tags": ["support"]}, "tags must map"),
+        ({"tags": ["support"]}, "tags must be a mapping"),
     ],
 )
 def test_add_explains_a_bad_argument(memory, options, hint):
@@ -31,7 +31,7 @@ def test_add_explains_a_bad_argument(memory, options, hint):
         ({"budget": 0}, "positive number"),
         ({"budgit": 10}, "no option 'budgit'.*budget"),
         ({"modality": "video"}, "dialogue, image, chart, document"),
-        ({"modality": 3}, "no modality 3"),
+        ({"modality": 3}, "modality must be one of.*got 3"),
         ({"policy": "never"}, "must be a Policy"),
         ({"since": "2024-06-01", "until": "2024-05-01"}, "later than until"),
     ],

@@ -104,7 +104,7 @@ def test_the_index_holds_no_metadata_as_text(memory, folder):
 @pytest.mark.parametrize(
     ("metadata", "hint"),
     [
-        (["north"], "must map names"),
+        (["north"], "must be a mapping"),
         ({1: "north"}, "each name in metadata"),
         ({"site": {"in": "north"}}, "must be a string, a finite number"),
         ({"size": float("nan")}, "finite"),

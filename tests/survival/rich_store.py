@@ -13,6 +13,7 @@ from tests.fakes import (
 from tests.samples import pdf, photo
 
 TOPICS = ["harbour", "orchard", "glacier", "library", "market", "railway"]
+FILED_UNDER = ("core", "digest people")
 QUESTIONS = [
     ("What is my dog called?", {}),
     ("Where is the warehouse?", {}),
@@ -25,8 +26,9 @@ def manager():
     """Files the name of the dog, and nothing else."""
 
     def reply(messages):
-        named = re.search(r"dog is called (\w+)", messages[-1].text)
-        return f"core | User's dog is {named[1]}. | 1" if named else "NONE"
+        named = re.findall(r"^(\d+) .*dog is called (\w+)", messages[-1].text, re.MULTILINE)
+        lines = [f"{place} | User's dog is {name}. | {turn}" for turn, name in named for place in FILED_UNDER]
+        return "\n".join([*lines, "END"])
 
     return ScriptedChat(reply)
 

@@ -32,12 +32,12 @@ class Browsing(Target):
     reveal: Annotated[bool, typer.Option("--reveal", help="Show the vault, and the turns that it came from.")] = False
 
     def listing(self, matching: str | None) -> "Listing":
-        from proctor_graphs.listing_options import ListingOptions, build_listing
+        from proctor_graphs.arguments import ListingOptions, listing
 
         chosen = ListingOptions(where=options.field_mapping(self.where), matching=matching)
         page = ListingOptions(limit=self.limit, offset=self.offset, newest_first=self.newest_first)
         with options.as_usage_error():
-            return build_listing(self.user, self.session, chosen | page)
+            return listing(self.user, self.session, chosen | page)
 
     def filed(self, store: "Store") -> tuple[list["FiledEntry"], set[str]]:
         """What a manager filed for the user, and the ids of the turns that must be masked."""

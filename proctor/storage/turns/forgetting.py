@@ -15,7 +15,7 @@ from proctor.storage.blobs import doubt_blobs_of
 from proctor.storage.change import Change
 from proctor.storage.database import Database, batches
 from proctor.storage.echoes import copies_of, erase_sentences
-from proctor.storage.entry_edits import remove_entries_of
+from proctor.storage.filing import remove_entries_of
 from proctor.storage.format import note_forgotten_bytes
 from proctor.storage.notes import remove_notes_of
 from proctor.storage.records import Forgotten, Owner, unpack_terms
