@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 from safetensors import safe_open
 from tokenizers import Tokenizer
 
@@ -38,6 +38,7 @@ REVISIONS = {
 
 _CONFIG, _TOKENIZER, _WEIGHTS = "config.json", "tokenizer.json", "model.safetensors"
 _SETTINGS = (".json", ".jinja", ".model", ".txt")  # all that transformers would want too
+_ROWS_AT_ONCE = 32_768
 
 _models: dict[tuple[object, str, str], object] = {}
 _loading: dict[tuple[object, str, str], forks.Lock] = {}
@@ -97,17 +98,28 @@ class Weights:
         return name in self._names
 
     def __getitem__(self, name: str) -> NDArray[np.float32]:
-        return self.read(name, np.float32)
+        with self._opened() as opened:
+            return np.asarray(opened.get_tensor(name), np.float32)
 
-    def read(self, name: str, dtype: DTypeLike) -> NDArray[Any]:
-        import ml_dtypes  # noqa: F401 - teaches numpy bfloat16
-
-        with safe_open(self._file, "numpy") as opened:  # each time, so that what was read leaves memory
-            return np.asarray(opened.get_tensor(name), dtype=dtype)
+    def table(self, name: str) -> NDArray[np.float16]:
+        """An embedding table, which is too large to pass through float32 whole."""
+        with self._opened() as opened:
+            table = np.empty(opened.get_slice(name).get_shape(), np.float16)
+        for start in range(0, len(table), _ROWS_AT_ONCE):
+            rows = slice(start, min(start + _ROWS_AT_ONCE, len(table)))
+            with self._opened() as opened:
+                table[rows] = opened.get_slice(name)[rows]
+        return table
 
     def fingerprint(self, name: str) -> str:
         """One tensor's hash tells a model, whatever its folder is called and whichever library saved it."""
         return hashlib.sha256(self[name].tobytes()).hexdigest()[:12] if name in self else ""
+
+    def _opened(self) -> Any:
+        """Anew for each read, so that what was read leaves memory."""
+        import ml_dtypes  # noqa: F401 - teaches numpy bfloat16
+
+        return safe_open(self._file, "numpy")
 
 
 @dataclass(frozen=True)

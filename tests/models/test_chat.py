@@ -110,6 +110,7 @@ def test_bad_specs_name_the_cure(monkeypatch: pytest.MonkeyPatch) -> None:
         ChatClient("local:", PriceList())
 
 
+@pytest.mark.slow
 def test_making_the_models_loads_no_torch() -> None:
     program = """
 import sys

@@ -102,6 +102,7 @@ def test_hub_names_and_folders_are_local(spec: str) -> None:
     assert (embedder.name, embedder.billed_as) == (spec.removeprefix("local:"), None)
 
 
+@pytest.mark.slow
 def test_langchain_embeddings_are_named_by_what_sets_their_vectors_apart(monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setenv("OPENAI_API_KEY", "unused")
     paid, fake = resolve_embedder("openai:text-embedding-3-small"), resolve_embedder(DeterministicFakeEmbedding(size=8))

@@ -17,6 +17,8 @@ from proctor_benchmarks.training.examples import read_examples
 from proctor_benchmarks.training.loop import in_batch_loss, train
 from proctor_integrations.cli import main
 
+pytestmark = pytest.mark.slow
+
 PAIRS = {
     "Which dog?": "The beagle is called Pickle.",
     "Where to?": "The train to Lisbon leaves at nine, and the hotel is by the river. " * 4,

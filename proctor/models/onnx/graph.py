@@ -78,7 +78,7 @@ class Graph:
 
     def lookup(self, table: str, tokens: Value) -> Value:
         """The tokens' rows of an embedding table. That is most of a model, so it is float16, and mapped, not read."""
-        rows = self.op("Gather", self.weights.read(f"{table}.weight", np.float16), tokens)
+        rows = self.op("Gather", self.weights.table(f"{table}.weight"), tokens)
         return self.op("Cast", rows, to=onnx.TensorProto.FLOAT)
 
     def layer_norm(self, x: Value, name: str, epsilon: float) -> Value:
