@@ -46,6 +46,8 @@ if TYPE_CHECKING:
     from proctor.storage.scope import AnyOf as AnyOf
     from proctor.storage.scope import Between as Between
     from proctor.storage.scope import Scope as Scope
+    from proctor.tables import TableInfo as TableInfo
+    from proctor.tables import TableResult as TableResult
     from proctor.text.tables import Table as Table
     from proctor_graphs.file_contents import FileContent as FileContent
     from proctor_graphs.history import AddedHistory as AddedHistory
@@ -86,6 +88,7 @@ _NAMES = {
     "proctor.storage.queue": ["JobStatus"],
     "proctor.storage.records": ["Forgotten", "StoredFile", "StoredTurn"],
     "proctor.storage.scope": ["AnyOf", "Between", "Scope"],
+    "proctor.tables": ["TableInfo", "TableResult"],
     "proctor.text.tables": ["Table"],
     "proctor_graphs.file_contents": ["FileContent"],
     "proctor_graphs.history": ["AddedHistory"],

@@ -1,4 +1,4 @@
-"""`Memory.read`: a stored file's whole text, or some of its pages, within a budget."""
+"""`Memory.read` and `Memory.query`: a stored file's text within a budget, and exact answers from a stored table."""
 
 import re
 from bisect import bisect_right
@@ -9,15 +9,16 @@ from dataclasses import dataclass, field
 from proctor.costs.tokens import count_tokens
 from proctor.errors import InputError
 from proctor.ingest.documents import page_texts
-from proctor.ingest.originals import is_same_type, load_original
+from proctor.ingest.originals import find_file, is_same_type, load_original
 from proctor.storage.records import Metadata
 from proctor.storage.turns.files import FileRow, Files
+from proctor.tables import TableResult, run_query
+from proctor.tables.values import Conventions
 from proctor.text.decoding import clean_text
-from proctor.text.names import own_name
 from proctor.text.page_ranges import Pages, chosen_pages
 from proctor_graphs.parts import Parts
 
-_NAMES_SHOWN = 10
+_MOST_ROWS = 10_000
 _LONGEST_TOKEN = 16  # in characters, with room to spare; it bounds how much text is counted
 _CUT = "\n[Cut here, {share}% of the way through. Read on with start={start}.]"
 
@@ -51,7 +52,7 @@ def read_file(
 ) -> FileContent:
     """`users` are the asker and then the memories shared with them."""
     files = Files(parts.store.database, where, turn_id)
-    file = _find(files, [owner.key for user in users if (owner := parts.store.passages.owner(user))], clean_text(name))
+    file = find_file(files, _owners(parts, users), name)
     data = parts.store.blobs.get(file.digest, file.name)
     texts = _page_texts(parts, files, file, data)
     numbers = range(1, len(texts) + 1) if pages is None else chosen_pages(pages, len(texts), file.name)
@@ -62,20 +63,31 @@ def read_file(
     return FileContent(file.name, text, data, file.mime, len(texts), next_start, (*waits * files.is_being_read(file),))
 
 
-def _find(files: Files, owners: list[int], name: str) -> FileRow:
-    """The newest file of that name. Failing that, the only one that differs by case, extension or where it lies."""
-    alike, folded = [file for owner in owners for file in files.named_like(owner, name)], name.casefold()
-    spellings = (str.casefold, lambda held: own_name(held).casefold(), lambda held: _stem(own_name(held)).casefold())
-    matches = [[file for file in alike if file.name == name]]
-    matches += [[file for file in alike if spelled(file.name) == folded] for spelled in spellings]
-    found = next(filter(None, matches), [])
-    if len({file.name for file in found}) == 1:
-        return found[0]
-    if found:
-        raise InputError(f"Several files match {name!r}. Name one of {_names(found)}.")
-    others = alike or [file for owner in owners for file in files.added(owner, _NAMES_SHOWN)]
-    cure = f"{'Did you mean' if alike else 'The latest are'} {_names(others)}." if others else "There are no files."
-    raise InputError(f"There is no file named {name!r} in this memory. {cure}")
+def query_table(
+    parts: Parts,
+    name: str,
+    sql: str,
+    users: Sequence[str],
+    given: Conventions,
+    limit: int,
+    budget: int | None,
+    *,
+    where: Metadata | None = None,
+    turn_id: str | None = None,
+) -> TableResult:
+    if not isinstance(sql, str):
+        raise InputError(f"sql must be a string such as 'SELECT count(*) FROM t', not {type(sql).__name__}.")
+    if type(limit) is not int or not 0 < limit <= _MOST_ROWS:
+        raise InputError(f"limit must be a number of rows from 1 to {_MOST_ROWS:,}; got {limit!r}.")
+    if given.decimal not in (None, ".", ",") or given.date_order not in (None, "dmy", "mdy"):
+        raise InputError("decimal must be '.' or ',', and date_order must be 'dmy' or 'mdy'.")
+    table = parts.tables.find(name, Files(parts.store.database, where, turn_id), _owners(parts, users))
+    seconds = parts.settings.limits.max_query_seconds
+    return run_query(table, clean_text(sql), given, limit=limit, budget=budget, seconds=seconds)
+
+
+def _owners(parts: Parts, users: Sequence[str]) -> list[int]:
+    return [owner.key for user in users if (owner := parts.store.passages.owner(user))]
 
 
 def _page_texts(parts: Parts, files: Files, file: FileRow, data: bytes) -> list[str]:
@@ -115,11 +127,3 @@ def _excerpt(text: str, start: int, budget: int | None) -> tuple[str, int | None
         if ends and count_tokens(cut(ends[-1])) <= budget:
             return cut(ends[-1]), start + ends[-1]
     return cut(length), start + length
-
-
-def _stem(name: str) -> str:
-    return name.rpartition(".")[0] or name
-
-
-def _names(files: list[FileRow]) -> str:
-    return ", ".join(list(dict.fromkeys(repr(file.name) for file in files))[:_NAMES_SHOWN])

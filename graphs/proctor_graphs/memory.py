@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from datetime import tzinfo
-from typing import Any, Self, Unpack
+from typing import Any, Literal, Self, Unpack
 
 from langchain_core.messages import AIMessage
 
@@ -16,12 +16,14 @@ from proctor.results import Added, Answer, Recall
 from proctor.storage.queue import JobStatus
 from proctor.storage.records import PICTURE_KINDS, Forgotten, Metadata, StoredFile, StoredTurn
 from proctor.storage.turns.listings import list_files, list_turns
+from proctor.tables import TableResult
+from proctor.tables.values import Conventions
 from proctor.text.page_ranges import Pages
 from proctor_graphs import arguments, profiles
 from proctor_graphs.arguments import ListingOptions, Moment
 from proctor_graphs.assembly import assemble
 from proctor_graphs.engine import Engine
-from proctor_graphs.file_contents import FileContent, read_file
+from proctor_graphs.file_contents import FileContent, query_table, read_file
 from proctor_graphs.history import AddedHistory, import_history
 from proctor_graphs.indexing.submissions import build_add_request, passages_of
 from proctor_graphs.indexing.worker import Progress
@@ -128,6 +130,9 @@ class Memory:
     ) -> AddedHistory:
         """Remember a whole chat, one turn for each exchange, without its system prompts. It is safe to repeat.
 
+        It also takes the export of ChatGPT or Claude: the path or bytes of its ZIP archive, its folder, or its JSON.
+        Each conversation in that becomes a session.
+
         A message may give its time as `at`, `timestamp` or `created_at`; the argument `at` is for a chat that gives
         none. `progress` is called with the number of exchanges that are left.
         """
@@ -196,6 +201,40 @@ class Memory:
         users, budget = (user, *arguments.shared(shared, user)), None if budget is None else arguments.budget(budget)
         name, where, id = arguments.name("name", name), arguments.where(where), arguments.optional_name("id", id)
         return read_file(self.engine.parts, name, users, pages, budget, start, where=where, turn_id=id)
+
+    def query(
+        self,
+        table: str,
+        sql: str,
+        *,
+        user: str,
+        limit: int = 100,
+        budget: int | None = None,
+        decimal: Literal[".", ","] | None = None,
+        date_order: Literal["dmy", "mdy"] | None = None,
+        id: str | None = None,
+        where: Metadata | None = None,
+        shared: str | Iterable[str] | None = None,
+    ) -> TableResult:
+        """Run a read-only SQL query over all the rows of one stored table. Calls no model.
+
+        Args:
+            table: Its name as recall gives it: "sales.csv", "budget.xlsx#2", or "message:" and a turn's id.
+            sql: One SELECT in SQLite's dialect, in which the table is called `t`.
+            user: Whose memory holds it.
+            limit: The most rows to return, up to 10,000.
+            budget: The most tokens for the result's `text`. Rows are left out to fit.
+            decimal: The decimal mark, for a table that leaves open what 1.234 means.
+            date_order: The order of day and month, for a table that leaves open what 01/02/2024 means.
+            id: The turn that holds the file. The default is the newest file of that name.
+            where: Only turns with this metadata.
+            shared: Other memories to look in, after the user's own.
+        """
+        user = arguments.name("user", user)
+        users, budget = (user, *arguments.shared(shared, user)), None if budget is None else arguments.budget(budget)
+        table, where, id = arguments.name("table", table), arguments.where(where), arguments.optional_name("id", id)
+        given = Conventions(decimal, date_order)
+        return query_table(self.engine.parts, table, sql, users, given, limit, budget, where=where, turn_id=id)
 
     def pin(self, text: str, *, user: str) -> Fact:
         """Send this with every recall for the user, whatever its filters. The same text again is the same pin."""
@@ -282,6 +321,7 @@ class Memory:
     aprofile = in_thread(profile)
     afiles = in_thread(files)
     aread = in_thread(read)
+    aquery = in_thread(query)
     aforget = in_thread(forget)
     awarm_up = in_thread(warm_up)
     aflush = in_thread(flush)

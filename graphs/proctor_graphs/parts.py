@@ -16,6 +16,7 @@ from proctor.models.encoders import Encoders
 from proctor.retrieval.bias import BiasDetector
 from proctor.storage.embedder import BoundEmbedder
 from proctor.storage.store import Store
+from proctor.tables import StoredTables
 from proctor.visual.pixels import Pixels
 from proctor_graphs.settings import Settings
 
@@ -41,6 +42,10 @@ class Parts:
     pdfs: PdfReader
     pixels: Pixels
     background: bool  # a thread of this process does the slow indexing
+
+    @property
+    def tables(self) -> StoredTables:
+        return StoredTables(self.store, self.file_readers, self.settings.limits)
 
 
 def run_apart(graph: Graph, state: Any) -> Any:

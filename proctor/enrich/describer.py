@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable
-from dataclasses import astuple, replace
+from dataclasses import asdict, astuple, replace
 
 from proctor.costs.usage import Call
 from proctor.enrich.scanner import Scanner, cached
@@ -67,7 +67,7 @@ class Describer:
         if not surrogate.has_table:
             return surrogate
         tables = self._tables(picture, picture.page, surrogate.table_start or picture.page)
-        return replace(surrogate, text=tables.text, tables=tables.passages)
+        return replace(surrogate, text=tables.text, tables=[asdict(table) for table in tables.tables])
 
     def wants_caption(self, surrogate: Surrogate) -> bool:
         if surrogate.shows == "page":

@@ -12,7 +12,7 @@ from proctor.ingest.surrogate import Surrogate
 from proctor.storage.records import NewFile, NewPassage, NewPicture, content_digest
 from proctor.text.decoding import clean_text
 from proctor.text.passages import split_passages, split_sections
-from proctor.text.tables import row_texts, split_tables
+from proctor.text.tables import Table, row_texts, split_tables
 
 NO_PIXELS = (0, 0)  # the size of a slide or a sheet, which is never drawn
 CHARSET = "; charset="  # an encoding that the caller named is kept in the MIME type, for reading the file again
@@ -42,6 +42,17 @@ def page_texts(reading: Reading) -> list[str]:
     return [clean_text(text_of(_titled(page))) for page in _pages(reading) or [Page(reading.content)]]
 
 
+def tables_of(reading: Reading) -> list[tuple[int | None, Table]]:
+    """Each table, with the number of its page if the file has pages."""
+    pages = [*enumerate(_pages(reading), 1)] or [(None, Page(reading.content))]
+    return [
+        (number, replace(part, title=part.title or page.title))
+        for number, page in pages
+        for part in _prose_and_tables(page.content)
+        if isinstance(part, Table)
+    ]
+
+
 def _whole(reading: Reading) -> str:
     texts = page_texts(reading)
     return texts[0] if len(texts) == 1 else "\n\n".join(f"[Page {n}]\n{text}" for n, text in enumerate(texts, 1))
@@ -51,7 +62,7 @@ def _new_file(read: Read) -> NewFile:
     file, reading = read.file, read.reading
     charset = f"{CHARSET}{file.encoding}" if file.encoding and file.mime == UNKNOWN else ""
     mime = (reading.mime or file.mime) + charset
-    new = NewFile(file.name, file.data, file.digest, mime, file.caption)
+    new = NewFile(file.name, file.data, file.digest, mime, file.caption, tables=tables_of(reading))
     if isinstance(reading, PixelReading):
         new.pictures = list(reading.pictures)
         if reading.data is not None:
@@ -87,11 +98,17 @@ def _titled(page: Page) -> list[Part]:
 def _passages(content: Content, title: str = "") -> list[NewPassage]:
     """`title` is searched with every passage."""
     found: list[tuple[str, tuple[str, ...]]] = []
-    for given in joined(parts_of(content)):
-        for part in split_tables(clean_text(given)) if isinstance(given, str) else [given]:
-            if isinstance(part, str):
-                found += [(text, ("document",)) for section in split_sections(part) for text in split_passages(section)]
-            else:
-                table = replace(part, title=part.title or title)
-                found += [(clean_text(text), ("document", "table")) for text in row_texts(table)]
+    for part in _prose_and_tables(content):
+        if isinstance(part, str):
+            found += [(text, ("document",)) for section in split_sections(part) for text in split_passages(section)]
+        else:
+            table = replace(part, title=part.title or title)
+            found += [(clean_text(text), ("document", "table")) for text in row_texts(table)]
     return [NewPassage("page", text, tags, context="" if title in text else title) for text, tags in found]
+
+
+def _prose_and_tables(content: Content) -> list[Part]:
+    parts = joined(parts_of(content))
+    return [
+        part for given in parts for part in (split_tables(clean_text(given)) if isinstance(given, str) else [given])
+    ]

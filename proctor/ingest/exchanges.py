@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time
 from itertools import groupby
 from typing import NamedTuple
@@ -19,17 +19,21 @@ from proctor.storage.records import timestamp
 
 TIME_KEYS = ("at", "timestamp", "created_at", "createdAt", "create_time", "time", "date")
 _LONGEST_PAUSE = 3_600  # seconds between two messages of a user that one reply answers
+_RANDOM_ID = re.compile(r"[0-9a-f]{8}-?(?:[0-9a-f]{4}-?){3}[0-9a-f]{12}", re.IGNORECASE)  # a UUID
 _EPOCH = re.compile(r"\d{9,}(\.\d*)?")
 _MILLISECONDS_FROM = 1e11  # as seconds, this is the year 5138
 
 
 @dataclass(frozen=True)
 class Exchange:
-    id: str
+    """`ids` are those that its turn may have, the preferred first. Other chats can claim any of them but `own_id`."""
+
+    ids: tuple[str, ...]
+    own_id: str
     number: int  # of its first message in the chat, from 1
     messages: list[BaseMessage]
     at: datetime | None
-    supersedes: list[str] = field(default_factory=list)  # the ids that its parts had while they were unanswered
+    questions: Sequence["Exchange"] = ()  # the user's messages, as they would be stored while they were unanswered
 
 
 class _Line(NamedTuple):
@@ -43,22 +47,31 @@ def short_hash(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:16]
 
 
-def exchanges_of(messages: Sequence[BaseMessage], session: str | None) -> list[Exchange]:
-    """Without system prompts. An exchange has the same id whenever the chat, or a longer one, is cut again."""
+def exchanges_of(messages: Sequence[BaseMessage], session: str | None, at: datetime | None) -> list[Exchange]:
+    """Without system prompts. An exchange has the same ids whenever the chat, or a longer one, is cut again."""
     lines = [
-        _Line(number, message, _time_of(message, number), _is_from_user(message))
+        _Line(number, message, time_of(message, number), _is_from_user(message))
         for number, message in enumerate(messages, 1)
         if speaker_in(message)[0] != "system"
     ]
     exchanges, seen = list[Exchange](), Counter[str]()
     for group in _groups(lines):
         identity = _identity(group, session)
-        turn_id = short_hash(identity, seen[identity]) if seen[identity] else identity
+        questions = [_exchange([line], _identity([line], session), at) for line in group if line.from_user]
+        exchange = _exchange(group, short_hash(identity, seen[identity]) if seen[identity] else identity, at)
+        exchanges.append(replace(exchange, questions=questions if len(group) > 1 else ()))
         seen[identity] += 1
-        at = next((line.at for line in group if line.at), None)
-        parts = [_identity([line], session) for line in group if line.from_user]
-        exchanges.append(Exchange(turn_id, group[0].number, [line.message for line in group], at, parts))
     return exchanges
+
+
+def _exchange(group: list[_Line], identity: str, chat_time: datetime | None) -> Exchange:
+    """A message's id names an exchange only if it is random. Most programs count from 1 in each chat."""
+    messages, at = [line.message for line in group], next((line.at for line in group if line.at), None)
+    opening = next((line.message for line in group if line.from_user), messages[0])
+    if _RANDOM_ID.search(opening.id or ""):
+        return Exchange((identity,), identity, group[0].number, messages, at)
+    own_id = short_hash(identity, [message.content for message in messages], at or chat_time)
+    return Exchange((short_hash(identity, opening.content), own_id, identity), own_id, group[0].number, messages, at)
 
 
 def _groups(lines: list[_Line]) -> Iterator[list[_Line]]:
@@ -94,7 +107,7 @@ def _is_from_user(message: BaseMessage) -> bool:
     return speaker_in(message)[0] == "user" and not is_result
 
 
-def _time_of(message: BaseMessage, number: int) -> datetime | None:
+def time_of(message: BaseMessage, number: int) -> datetime | None:
     """LangChain puts the keys of a dict that it does not know in `additional_kwargs`."""
     places = message.additional_kwargs, message.additional_kwargs.get("metadata"), message.response_metadata
     given = ((key, place.get(key)) for place in places if isinstance(place, Mapping) for key in TIME_KEYS)

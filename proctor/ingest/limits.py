@@ -13,3 +13,4 @@ class Limits:
     max_text_bytes: int = 16 * 2**20
     max_expanded_bytes: int = 512 * 2**20
     max_embedded_files: int = 500
+    max_query_seconds: int = 5

@@ -7,9 +7,9 @@ from typing import Any, Literal
 from proctor.models.geometry import Box
 from proctor.storage.records import Kind, NewPassage
 from proctor.text.passages import split_passages
+from proctor.text.tables import Table, row_texts, table_in_passage
 
 _MOST_TITLE, _MOST_OPENING = 160, 100
-_MOST_ROWS = 800  # characters; rows come cut to less than this
 # How far text can stand in for pixels that it says little about.
 UNREAD_FIDELITY = 0.0
 PHOTO_FIDELITY = 0.3
@@ -23,7 +23,7 @@ class Surrogate:
     caption: str = ""  # by a vision model; of a page, its digest
     text: str = ""  # a page's own text layer
     lines: list[str] = field(default_factory=list)  # read from the pixels
-    tables: list[str] = field(default_factory=list)  # rows in passages, each starting with the column names
+    tables: list[dict[str, Any] | str] = field(default_factory=list)  # see `whole_tables`
     figures: list[Box] = field(default_factory=list)
     words: list[tuple[str, Box]] = field(default_factory=list)  # where each line was read
     scanned: bool = False
@@ -47,6 +47,10 @@ class Surrogate:
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
+    def whole_tables(self) -> list[Table]:
+        """A page's tables. Formats 1 and 2 kept only the passages that they were cut into."""
+        return [table_in_passage(table) if isinstance(table, str) else Table(**table) for table in self.tables]
+
     def passages(self, name: str, given_caption: str | None, page: int | None = None) -> list[NewPassage]:
         """Never empty: the first passage is the record that the visual vectors ride on."""
         title = self.title[:_MOST_TITLE]
@@ -54,7 +58,7 @@ class Surrogate:
         if self.shows == "page":
             opening = given_caption if page == 1 else None
             texts = split_passages(_lines(opening, self.caption, self.text, "\n".join(self.lines)))
-            rows = [text for table in self.tables for text in split_passages(table, _MOST_ROWS)]
+            rows = [text for table in self.whole_tables() for text in row_texts(table)]
             texts = texts or [f"Page {page} has no text that could be read."] * (not rows)
         else:
             label = {"photo": "Photo", "chart": "Chart", "text": "Picture of text"}[self.shows]

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from proctor.text.tables import Table
 from proctor.text.terms import TermCounts, count_terms
 
 Kind = Literal["dialogue", "image", "chart", "page", "summary", "note"]
@@ -122,6 +123,7 @@ class NewFile:
     caption: str | None
     pictures: list[NewPicture] = field(default_factory=list)
     passages: list[NewPassage] = field(default_factory=list)
+    tables: list[tuple[int | None, Table]] = field(default_factory=list)  # each with its page
 
 
 @dataclass

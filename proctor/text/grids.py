@@ -33,8 +33,8 @@ def _blocks(rows: list[Row]) -> Iterator[list[Row]]:
                 block = block[gap:]
             gap, last = None, row if _figures(row) else None
         block.append(row)
-    if block:
-        yield block
+    end = gap if gap and last else len(block)  # lone cells past a last gap are notes
+    yield from filter(None, (block[:end], block[end:]))
 
 
 def _heads_another(row: Row, last: Row) -> bool:

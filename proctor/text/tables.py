@@ -30,13 +30,17 @@ class Table:
     title: str = ""
 
     @property
+    def width(self) -> int:
+        return max(map(len, [self.columns, *self.rows]))
+
+    @property
     def text(self) -> str:
-        return "\n".join(filter(None, map(_line, [self.columns, *self.rows])))
+        return "\n".join(filter(None, map(row_line, [self.columns, *self.rows])))
 
 
 def row_texts(table: Table) -> list[str]:
     """Passages of whole rows. Each starts with the column names, and ends with the table's title if it has one."""
-    header, title = _line(table.columns), _cell(table.title)[:_MOST_TITLE]
+    header, title = row_line(table.columns), _cell(table.title)[:_MOST_TITLE]
     texts = list(_grouped(table, header))
     if not texts or any(len(str(column)) > _MOST_NAME for column in table.columns):
         texts = split_passages(header) + texts
@@ -55,6 +59,13 @@ def split_tables(markdown: str) -> list[str | Table]:
     return [part for part in [*parts, markdown[start:]] if not isinstance(part, str) or part.strip()]
 
 
+def table_in_passage(text: str) -> Table:
+    """The rows in one of the passages that `row_texts` made."""
+    body, _, title = text.partition("\n(Table: ")
+    rows = [_cells(f"|{line}|") for line in body.split("\n")]
+    return Table(rows[0] if len(rows) > 1 else [], rows[1:] or rows, title.removesuffix(")"))
+
+
 def split_message(text: str) -> list[str]:
     """A message's passages. A table in it is set apart only if it is too long to stay with its header."""
     parts = split_tables(text)
@@ -67,7 +78,7 @@ def _grouped(table: Table, header: str) -> Iterator[str]:
     lines: list[str] = []
     names, room = [_cell(column) for column in table.columns], 0
     for row in table.rows:
-        if not (line := _line(row)):
+        if not (line := row_line(row)):
             continue
         if lines and len(line) > room:
             yield "\n".join(lines).lstrip("\n")
@@ -99,7 +110,7 @@ def _labelled(columns: Sequence[str], row: Sequence[object]) -> Iterator[str]:
     yield " | ".join(key + group)
 
 
-def _line(row: Sequence[object]) -> str:
+def row_line(row: Sequence[object]) -> str:
     cells = [_cell(value) for value in row]
     while cells and not cells[-1]:
         cells.pop()

@@ -168,7 +168,7 @@ def test_table_values_keep_their_labels(reader: PdfReader, ruled: bool, rotation
 
     data = pdf(draw, saying("No table here."))
     assert [(page.has_table, page.figures) for page in read(reader, data).pages] == [(True, ()), (False, ())]
-    [rows] = reader.tables(data, 1, name="report.pdf").passages
+    [rows] = [table.text for table in reader.tables(data, 1, name="report.pdf").tables]
     assert rows.splitlines()[:2] == ["Item | 2022 | 2023", "Revenue | 10 | 12"]
 
 

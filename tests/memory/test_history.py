@@ -4,6 +4,7 @@ import pytest
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
 from proctor import InputError
+from proctor.ingest.exchanges import short_hash
 from tests.samples import image_block, photo
 
 
@@ -61,6 +62,39 @@ def test_a_second_chat_or_page_overwrites_nothing(memory):
     for session, reply in [("s", "Hello."), ("s", "Welcome back."), ("t", "Hello.")]:
         memory.add_history([("user", "Hi"), ("assistant", reply)], user="ana", session=session)
     assert len(texts(memory)) == 3
+
+
+@pytest.mark.parametrize("session", [None, "imports"])
+def test_chats_that_number_their_messages_from_1_are_all_kept(memory, session):
+    chats = [
+        ["Hi", "Hello.", "I am in Oslo.", "Nice."],
+        ["Hi", "Hey.", "I keep bees."],
+        ["Tea?", "Yes."],
+        ["Hi", "Yo."],
+    ]
+    for said in chats * 2:
+        messages = [{"id": str(n), "role": ("ai", "user")[n % 2], "content": text} for n, text in enumerate(said, 1)]
+        memory.add_history(messages, user="ana", session=session)
+    kept = [line.partition(": ")[2] for text in texts(memory) for line in text.split("\n")]
+    assert kept == [text for said in chats for text in said]
+
+
+def test_one_sentence_imported_on_three_days_is_three_turns(memory):
+    for day in (1, 2, 3, 1, 3):
+        memory.add_history([("user", "I took my pill.")], user="ana", at=datetime(2024, 5, day))
+    assert [turn.at.day for turn in memory.turns(user="ana")] == [1, 2, 3]
+
+
+def test_an_older_copy_of_a_chat_takes_no_reply_back(memory):
+    messages = [{"id": "1", "role": "user", "content": "Hi"}, ("assistant", "Hello."), ("assistant", "Well?")]
+    first, older = (memory.add_history(some, user="ana") for some in (messages, messages[:2]))
+    assert (older.ids, older.new, texts(memory)) == (first.ids, 0, ["User: Hi\nAssistant: Hello.\nAssistant: Well?"])
+
+
+def test_a_turn_that_an_earlier_release_imported_is_recognised(memory):
+    memory.add([("user", "Hi"), ("assistant", "Hello.")], user="ana", session="s", id=short_hash("s", "1"))
+    again = [{"id": "1", "role": "user", "content": "Hi"}, ("assistant", "Hello.")]
+    assert memory.add_history(again, user="ana", session="s").new == 0
 
 
 def test_greetings_tools_and_pictures_stay_with_their_exchange(memory):

@@ -71,6 +71,7 @@ class IndexNodes:
 
     def commit(self, state: IndexState) -> None:
         self._store.turns.put(*state["turns"])
+        self._parts.tables.keep_outlines(file for turn in state["turns"] for file in turn.files)
 
     def record(self, state: IndexState) -> IndexState:
         request, calls = state["requests"][0], state["calls"]

@@ -19,7 +19,7 @@ from proctor_integrations.cli.stores import Builder, building_with, without_serv
 
 COMMANDS = (
     *(adding.add, adding.add_history, questions.recall, questions.ask),
-    *(contents.show, contents.find, contents.files, contents.read),
+    *(contents.show, contents.find, contents.files, contents.read, contents.query),
     *(contents.pin, contents.unpin, contents.profile, contents.forget),
     *(costs.costs, costs.dashboard, evaluate.eval_),
     *(upkeep.jobs, upkeep.worker, upkeep.warm_up, upkeep.reindex, upkeep.check, upkeep.export, upkeep.import_),

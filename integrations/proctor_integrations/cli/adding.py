@@ -1,9 +1,7 @@
 """Commands that add to a memory."""
 
 import hashlib
-import json
 import os
-import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -21,9 +19,6 @@ if TYPE_CHECKING:
     from proctor.results import Added
     from proctor.storage.queue import JobStatus
     from proctor_graphs.memory import Memory
-
-_NOT_SPACE = re.compile(r"\S")
-_FORM = 'It must hold messages such as {"role": "user", "content": "Hi"}: a JSON list of them, or one on each line.'
 
 
 @dataclass(kw_only=True)
@@ -117,15 +112,18 @@ def add(
 
 
 def add_history(
-    file: Annotated[Path, typer.Argument(readable=False, help="A chat as JSON or JSON Lines, or - for stdin.")],
+    file: Annotated[Path, typer.Argument(readable=False, help="A ZIP, folder or JSON file, or - for stdin.")],
     adding: Adding,
     models: IndexingModels,
 ) -> None:
-    """Remember a whole chat, one turn for each exchange. It is safe to repeat."""
-    messages = _messages_in(file)
-    with models.open(adding.path, create=True) as memory:
+    """Remember a whole chat, or the export of ChatGPT or Claude, one turn for each exchange. It is safe to repeat."""
+    from proctor.ingest.histories import open_history
+    from proctor.ingest.limits import Limits
+
+    source = sys.stdin.buffer.read() if str(file) == "-" else file
+    with open_history(source, Limits()) as history, models.open(adding.path, create=True) as memory:
         with output.progress("Adding") as report:
-            added = memory.add_history(messages, progress=report, **adding.arguments())
+            added = memory.add_history(history, progress=report, **adding.arguments())
         output.warnings(added.warnings)
         if not adding.as_json:
             output.line(f"Remembered {output.counted(len(added.ids), 'turn')}, {added.new:,} of them new.")
@@ -184,28 +182,3 @@ def _visible(names: Iterable[str]) -> list[str]:
 
 def _real(path: Path) -> Path:
     return Path(os.path.realpath(path))  # Path.resolve raises on a loop of links
-
-
-def _messages_in(file: Path) -> list[Any]:
-    try:
-        data = sys.stdin.buffer.read() if str(file) == "-" else file.expanduser().read_bytes()
-        documents = _documents(data.decode(json.detect_encoding(data)))
-    except OSError as error:
-        raise InputError(f"{file} cannot be read: {error.strerror}. Check the name.") from error
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{file} is not JSON ({error}). {_FORM}") from error
-    if len(documents) == 1:
-        [chat] = documents
-        documents = chat.get("messages", documents) if isinstance(chat, dict) else chat
-    if not isinstance(documents, list) or any(isinstance(it, dict) and "messages" in it for it in documents):
-        raise InputError(f"{file} is not one chat. {_FORM}")
-    return documents
-
-
-def _documents(text: str) -> list[Any]:
-    """Each of the JSON values that follow each other in a text."""
-    documents, place, decoder = [], 0, json.JSONDecoder()
-    while value := _NOT_SPACE.search(text, place):
-        document, place = decoder.raw_decode(text, value.start())
-        documents.append(document)
-    return documents

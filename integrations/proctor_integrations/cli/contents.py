@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -139,6 +139,26 @@ def read(
         output.line(content.text)
         if content.next_start is not None:
             output.note(f"There is more. Go on with --start {content.next_start}.")
+
+
+def query(
+    table: Annotated[str, typer.Argument(metavar="TABLE", help="Such as sales.csv, budget.xlsx#2 or message:ID.")],
+    sql: Annotated[str, typer.Argument(metavar="SQL", help='One SELECT from t, such as "SELECT count(*) FROM t".')],
+    target: Target,
+    limit: Annotated[int, typer.Option(min=1, metavar="ROWS", help="The most rows to print.")] = 100,
+    decimal: Annotated[Literal[".", ","] | None, typer.Option(help="The decimal mark, if it is ambiguous.")] = None,
+    date_order: Annotated[Literal["dmy", "mdy"] | None, typer.Option(help="For dates that are ambiguous.")] = None,
+    shared: options.Shared = None,
+) -> None:
+    """Run a read-only SQL query over a stored table."""
+    with open_memory(target.path, embeds=False) as memory:
+        result = memory.query(
+            table, sql, user=target.user, limit=limit, decimal=decimal, date_order=date_order, shared=shared or ()
+        )
+    if target.as_json:
+        output.print_json(result)
+    else:
+        output.line(result.text)
 
 
 def pin(

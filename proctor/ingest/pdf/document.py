@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from proctor.models.geometry import Box
+from proctor.text.tables import Table
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,7 @@ class Page:
 class PageTables:
     """A page's tables, apart from its other text."""
 
-    passages: list[str]
-    """Whole rows, each passage starting with the column names."""
+    tables: list[Table]
     text: str
     carried: list[str]
     """The column names of a table that runs to the foot of the page."""

@@ -9,7 +9,7 @@ from proctor.ingest.pdf.describe import describe
 from proctor.ingest.pdf.document import PageTables
 from proctor.ingest.pdf.tables import Row, heads_amounts, is_row_of_cells, level_lines, table_of
 from proctor.models.geometry import Box, coverage, union
-from proctor.text.tables import row_texts
+from proctor.text.tables import Table
 
 _MOST_MARGIN_ROWS = 2  # a running head or foot, and a page number
 _LONGEST_TITLE = 120
@@ -28,7 +28,7 @@ def page_tables(content: Content, grids: Sequence[Grid], carried: Sequence[str])
     grids = sorted((grid for grid in grids if any(map(any, grid.cells))), key=lambda grid: grid.box[1])
     grids = [*_last_rows(_rows_outside(grids, content), grids, len(carried)), *grids]
     rows = _rows_outside(grids, content)
-    passages: list[str] = []
+    tables: list[Table] = []
     columns: Sequence[str] = ()
     for grid in grids:
         above, is_headed = [row for row in rows if row[0].box[3] <= grid.box[1] + 1], _has_header(grid, content)
@@ -36,11 +36,11 @@ def page_tables(content: Content, grids: Sequence[Grid], carried: Sequence[str])
             carried = ()
         table = table_of(grid.cells, carried, headed=is_headed)
         columns = table.columns
-        passages += row_texts(replace(table, title=table.title or _caption(above, grid)))
+        tables.append(replace(table, title=table.title or _caption(above, grid)))
     below = [row for row in rows if grids and row[0].box[1] >= grids[-1].box[3] - 1]
     rest = [line for line in content.lines if not any(_repeats(grid, line) for grid in grids)]
     page = describe(replace(content, lines=rest)).page
-    return PageTables(passages, page.text or page.doubted, list(columns) if len(below) <= _MOST_MARGIN_ROWS else [])
+    return PageTables(tables, page.text or page.doubted, list(columns) if len(below) <= _MOST_MARGIN_ROWS else [])
 
 
 def _last_rows(rows: Sequence[Sequence[Line]], grids: Sequence[Grid], width: int) -> list[Grid]:

@@ -5,13 +5,14 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from itertools import dropwhile, groupby, islice
 
 from proctor.errors import InputError
 from proctor.ingest.files import Attachment
 from proctor.ingest.limits import Limits
 from proctor.ingest.readers.protocol import Reading
 from proctor.text.grids import tables_in
+from proctor.text.tables import Table, split_tables
 
 _SEPARATORS = "\t;|,"  # the first of equals wins, since a comma is the likeliest to be part of a value
 _DECLARED = re.compile(r'"?sep=(.)"?\n')  # Excel's own hint
@@ -27,8 +28,7 @@ class DelimitedFiles:
     def read(self, file: Attachment, limits: Limits) -> Reading | None:
         declared = _DECLARED.match(file.text)
         text = file.text[declared.end() :] if declared else file.text
-        sample = text[:_SAMPLE_LENGTH]
-        separator = declared[1] if declared else max(_SEPARATORS, key=lambda separator: _fit(sample, separator))
+        sample, separator = text[:_SAMPLE_LENGTH], separator_of(file.text)
         if not (declared or file.is_named(".csv", ".tsv", ".tab", ".psv") or _is_table(sample, separator)):
             return None
         try:
@@ -38,6 +38,25 @@ class DelimitedFiles:
             warnings = [f"{file.name} has a stray quotation mark ({error}), so each line was read as one row."]
         mime = "text/tab-separated-values" if separator == "\t" else "text/csv"
         return Reading(tables_in(rows), mime=mime, warnings=warnings)
+
+
+def separator_of(text: str) -> str:
+    declared = _DECLARED.match(text)
+    return declared[1] if declared else max(_SEPARATORS, key=lambda separator: _fit(text[:_SAMPLE_LENGTH], separator))
+
+
+def tables_in_message(text: str) -> list[Table]:
+    """Markdown tables, and rows that were pasted from a spreadsheet or a CSV file."""
+    parts = [found for part in split_tables(text) for found in (_pasted(part) if isinstance(part, str) else [part])]
+    return [part for part in parts if isinstance(part, Table)]
+
+
+def _pasted(text: str) -> Iterator[str | Table]:
+    separator = separator_of("\n".join(filter(_UNSPLIT.search, text.split("\n"))))
+    for _, lines in groupby(text.split("\n"), lambda line: separator in line):
+        run = "\n".join(dropwhile(lambda line: line.endswith(":"), lines))  # "Sales, by month:"
+        if _is_table(run[:_SAMPLE_LENGTH], separator):
+            yield from tables_in(_line_by_line(run, separator, "The message"))
 
 
 def _rows(text: str, separator: str, *, strict: bool = False) -> Iterator[list[str]]:
@@ -70,4 +89,6 @@ def _is_table(text: str, separator: str) -> bool:
     regular = [row for row in rows if len(row) == width]
     if width < 2 or count < max(3, 0.8 * len(rows)) or _MARKDOWN_RULE.search(text):
         return False
-    return sum(map(bool, regular[0])) > 1 and not any(map(_NO_COLUMN_NAME.search, regular[0]))
+    return sum(map(bool, regular[0])) > 1 and not any(
+        _NO_COLUMN_NAME.search(name.strip() if separator == "|" else name) for name in regular[0]
+    )

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from proctor.ingest.files import Attachment
+from proctor.ingest.histories import exported_chats, transcript
 from proctor.ingest.limits import Limits
 from proctor.ingest.readers.plain import TextFiles
 from proctor.ingest.readers.protocol import Part, Reading, joined
@@ -22,13 +23,17 @@ class JsonFiles:
         if not (is_named or file.text.lstrip().startswith(("{", "["))):
             return None
         try:
-            parts = joined(_parts(_parsed(file.text), ""))
+            parsed = _parsed(file.text)
+            parts = joined(_parts(parsed, ""))
         except (ValueError, RecursionError) as error:
             if not is_named:
                 return None
             plain = TextFiles().read(file, limits)
             warning = f"{file.name} is not valid JSON ({error}), so it was read as plain text."
             return Reading(plain.content, mime=plain.mime, files=plain.files, warnings=[warning, *plain.warnings])
+        if chats := exported_chats(parsed):
+            advice = f"{file.name} is an export of chats. Use add_history to store them as turns, with their pictures."
+            return Reading("\n\n".join(map(transcript, chats)), mime="application/json", warnings=[advice])
         warning = f"{file.name} holds data in base64, which was not read. Add those files by themselves."
         has_encoded = _LEFT_OUT not in file.text and _LEFT_OUT in repr(parts)
         return Reading(parts or file.text, mime="application/json", warnings=[warning] * has_encoded)

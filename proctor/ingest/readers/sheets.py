@@ -2,8 +2,9 @@
 
 import posixpath
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
+from xml.etree.ElementTree import Element, SubElement, tostring
 
 from proctor.ingest.files import Attachment, File
 from proctor.ingest.formats import OFFICE
@@ -19,6 +20,11 @@ if TYPE_CHECKING:
 # The converter skips what is hidden, and a filter that was left on hides most of a table.
 _HIDDEN = re.compile(rb'(<(?:\w+:)?(?:row|col|sheet)\b[^<>]*?) (?:hidden="(?:1|true)"|state="(?:hidden|veryHidden)")')
 _NO_VALUE = re.compile(rb'<c (?![^<>]*t="str")[^<>]*><f\b[^<>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
+_LITERAL = re.compile(r'"[^"]*"|\[[^]]*]|[\\_*].')  # in a number format
+_KEPT_FORMAT = re.compile(
+    r"[ymdhs@]|^0{2,}(?:[- ]0+)*$|^General$", re.IGNORECASE
+)  # dates, text, codes with leading zeros
+_BUILT_IN_FORMATS = dict.fromkeys((*range(1, 14), *range(37, 45), 48), "0") | {9: "0%", 10: "0%"}
 
 
 @dataclass
@@ -52,6 +58,39 @@ class SheetFiles:
         ]
         warning = f"{file.name} has formulas that were never calculated, so their cells are empty. Save it in Excel."
         return Reading(pages=pages, files=[*pictures, *conversion.files()], warnings=[warning] * uncalculated)
+
+
+def unrounded(file: Attachment, limits: Limits) -> Attachment:
+    """An Excel workbook with all the digits of its cells shown, since a sum of rounded values is off."""
+    if file.mime != OFFICE["xlsx"]:
+        return file
+    with opened(file, limits) as package:
+        part, styles = _styles(package)
+        codes = _BUILT_IN_FORMATS | {
+            int(each.get("numFmtId", 0)): each.get("formatCode", "") for each in styles.iterfind("{*}numFmts/*")
+        }
+        for style in styles.iterfind("{*}cellXfs/*"):
+            code = codes.get(int(style.get("numFmtId", 0)), "General")
+            if not _KEPT_FORMAT.search(digits := _LITERAL.sub("", code)):
+                currency = re.search(r"[$€£¥₹]", code.replace("[$", ""))
+                unit = "%" if "%" in digits else f'" {currency[0]}"' if currency else ""
+                _set_format(styles, style, f"0.0##############{unit}")
+        return replace(file, data=package.with_parts({part: tostring(styles)} if part else {}))
+
+
+def _styles(package: Package) -> tuple[str, Element]:
+    parts = package.related(package.main, "styles").values()
+    part = next((part for part in parts if part.endswith(".xml")), "")
+    return part, package.xml(part)
+
+
+def _set_format(styles: Element, style: Element, code: str) -> None:
+    namespace = styles.tag.removesuffix("styleSheet")
+    if (formats := styles.find("{*}numFmts")) is None:
+        styles.insert(0, formats := Element(f"{namespace}numFmts"))
+    number = str(10_000 + len(formats))  # past any that a workbook has
+    SubElement(formats, f"{namespace}numFmt", numFmtId=number, formatCode=code)
+    style.attrib.update(numFmtId=number, applyNumberFormat="1")
 
 
 def _by_sheet(conversion: Conversion, names: list[str]) -> dict[str, list["Block"]]:

@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import islice
+from typing import Any
 
 from sqlalchemy import ColumnElement, exists, func, select
 
 from proctor.storage import schema
-from proctor.storage.database import Database
+from proctor.storage.database import Database, batches
 from proctor.storage.provenance import TURN_ORIGIN, origin_of
 from proctor.storage.records import Metadata
 from proctor.storage.schema import files, owners
@@ -55,6 +57,24 @@ class Files:
     def inside(self, file: FileRow) -> list[FileRow]:
         return self._select(is_inside(file))
 
+    def by_key(self, key: int) -> FileRow | None:
+        return next(iter(self._select(_files.key == key)), None)
+
+    def messages(self, owner: int, turn_id: str) -> list[str]:
+        """The text of each message of a turn."""
+        query = select(_turns.messages, *TURN_ORIGIN).where(_turns.owner == owner, _turns.id == turn_id)
+        with self._database.read() as connection:
+            messages, *origin = connection.execute(query).first() or [[]]
+        is_wanted = origin and Scope(owner, labels=self._labels).covers(origin_of(*origin))
+        return [message["text"] for message in messages] if is_wanted else []
+
+    def pages_with_tables(self, file: FileRow) -> dict[int, dict[str, Any]]:
+        """Their surrogates, by number."""
+        tabled = select(_passages.picture).where(_passages.file == file.key, _passages.tags.contains("table"))
+        query = select(_pictures.page, _pictures.surrogate).where(_pictures.key.in_(tabled)).order_by(_pictures.page)
+        with self._database.read() as connection:
+            return {row.page: row.surrogate for row in connection.execute(query)}
+
     def page_texts(self, file: FileRow) -> list[str]:
         """What is indexed for each page. A file that has no pages counts as one."""
         query = select(_pictures.page, _passages.text).select_from(schema.passages.outerjoin(schema.pictures))
@@ -88,6 +108,28 @@ def names_meant_by(name: str, held: Sequence[str]) -> list[str]:
     matches = [[other for other in held if other == name]]
     matches += [[other for other in held if spelled(other).casefold() == name.casefold()] for spelled in spellings]
     return list(dict.fromkeys(next(filter(None, matches), [])))
+
+
+@dataclass(frozen=True)
+class HeldTurn:
+    """What a turn holds: the text of each message, and the files that were sent themselves."""
+
+    at: datetime
+    texts: list[str]
+    digests: set[str]
+
+
+def held_turns(database: Database, user: str, turn_ids: Collection[str]) -> dict[str, HeldTurn]:
+    sent = (_files.turn == _turns.key) & ~_files.name.contains("/")
+    query = select(_turns.id, _turns.at, _turns.messages, _files.digest).where(owners.c.name == user)
+    query = query.select_from(schema.turns.join(owners).outerjoin(files, sent))
+    held: dict[str, HeldTurn] = {}
+    with database.read() as connection:
+        for some in batches(list(turn_ids)):
+            for turn_id, at, messages, digest in connection.execute(query.where(_turns.id.in_(some))):
+                turn = HeldTurn(datetime.fromisoformat(at), [message["text"] for message in messages], set())
+                held.setdefault(turn_id, turn).digests.update(filter(None, [digest]))
+    return held
 
 
 def has_documents(database: Database, users: Collection[str]) -> bool:
