@@ -12,6 +12,7 @@ DOCS = Path(__file__).parents[1] / "docs"
     ("page", "shown", "absent"),
     [
         ("sharing.md", ["firm | User: Everyone has 27 days", "ana | User: I have booked"], []),
+        ("storage.md", ["1 [('ana', 'chat')]", "Assistant: Welcome home!"], ["4821"]),
         ("filters.md", ["Monday", "2025-06-10", "4821"], ["Friday"]),
         (
             "review.md",

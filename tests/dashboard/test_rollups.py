@@ -18,7 +18,7 @@ from proctor.ledger.rollups import rebuild_rollups
 from proctor.storage.ledger_schema import rollups
 from proctor.storage.store import Store
 from tests.dashboard.logged import log_question
-from tests.survival.format_1.kept import unpack_store
+from tests.survival.kept import unpack_store
 
 START = datetime(2025, 3, 1, tzinfo=UTC)
 SELECTIONS = [

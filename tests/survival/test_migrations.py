@@ -19,7 +19,7 @@ from proctor.storage.migrations.operations import altered
 from proctor.storage.migrations.upgrade import Step, load_step, prepare, step_names
 from proctor.storage.store import CATALOG_FILE
 from tests.backends.conftest import on_services
-from tests.survival.format_1.kept import KEPT, restore_on, unpack_store
+from tests.survival.kept import kept_file, restore_on, unpack_store
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork:DeprecationWarning")
 
@@ -160,7 +160,7 @@ def test_an_old_archive_goes_through_the_same_steps(memory):
             row["id"] = row["id"].upper()
 
     users, shout = [], {"turns.messages": lambda said: [it | {"text": it["text"].upper()} for it in said]}
-    with closing(Archive(KEPT / "archive.zip")) as archive:
+    with closing(Archive(kept_file("archive.zip"))) as archive:
         archive.steps.append(
             Step(upgrade_row=rename, upgrade_json=shout, upgrade_user=lambda it: users.append(it.user))
         )

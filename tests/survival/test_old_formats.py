@@ -1,3 +1,4 @@
+import sqlite3
 from contextlib import closing
 
 import pytest
@@ -7,20 +8,26 @@ from proctor import Policy
 from proctor.maintenance.archive import Archive
 from proctor.maintenance.check import check
 from proctor.maintenance.imports import import_archive
+from proctor.storage.format import FIRST_ENCODER
 from tests.backends.conftest import on_services
 from tests.fakes import colour_of
 from tests.hierarchy.helpers import filed
-from tests.survival.format_1.kept import KEPT, restore_on, unpack_store
+from tests.survival.kept import kept_file, restore_on, unpack_store
+
+
+@pytest.fixture(params=[1, 2])
+def version(request):
+    return request.param
 
 
 @pytest.fixture(params=["store", "archive", on_services("postgres")])
-def kept(request, open_memory, open_store, folder):
+def kept(request, version, open_memory, open_store, folder):
     if request.param == "postgres":
-        return open_memory(**restore_on(request.getfixturevalue("postgres"), folder))
+        return open_memory(**restore_on(request.getfixturevalue("postgres"), folder, version))
     if request.param == "store":
-        unpack_store(folder)
+        unpack_store(folder, version)
     else:
-        with closing(Archive(KEPT / "archive.zip")) as archive:
+        with closing(Archive(kept_file("archive.zip", version))) as archive:
             import_archive(open_store(folder), archive)
     return open_memory()
 
@@ -44,11 +51,14 @@ def test_it_has_the_tables_of_a_new_store_once_it_is_opened(kept, open_memory, t
     assert layout(kept) == layout(open_memory(tmp_path / "new", **urls)), "a change to the schema needs a migration"
 
 
-def test_it_opens_whole(kept):
+def test_it_opens_whole(kept, version):
     store = kept.engine.store
     assert check(store) == []
     assert (len(kept.turns(user="ana")), kept.costs("ana").queries) == (9, 4)
     assert filed(kept) == [("User's dog is Biscuit. (valid since 2024-01-10)", ["dog"])]
+    dog, pins = kept.turns(user="ana")[0], [fact.text for fact in kept.profile(user="ana") if fact.pinned]
+    assert dog.text == "User: My dog is called Biscuit."
+    assert (dog.metadata, pins) == (({"pet": True}, ["Address me as Dr Reyes."]) if version > 1 else ({}, []))
     page = kept.recall("Where is the warehouse?", user="ana").evidence[0]
     assert (page.name, page.page, "Gdansk" in page.text) == ("r.pdf", 1, True)
     photo = kept.recall("Show me the photo of the red ball.", user="ana", policy=Policy(mode="always")).images[0]
@@ -58,3 +68,10 @@ def test_it_opens_whole(kept):
     assert kept.flush() == []
     assert "blue ball" in kept.turns(user="ana")[-1].files[0].description
     assert kept.forget(user="ana", everything=True) == 9
+
+
+def test_a_store_with_the_first_siglips_vectors_keeps_that_encoder(open_store, folder):
+    unpack_store(folder, 2)
+    with closing(sqlite3.connect(folder / "catalog.sqlite")) as catalog, catalog:
+        catalog.execute("UPDATE pictures SET encoder = ? WHERE encoder IS NOT NULL", [FIRST_ENCODER])
+    assert open_store(folder).setting("encoder") == FIRST_ENCODER
