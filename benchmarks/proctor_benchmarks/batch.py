@@ -118,7 +118,7 @@ class Batch:
         """Replace the last round's files. Returns how many requests each holds; a file is for one model."""
         missing = [id for id in sorted(self.awaited) if self._cache.get(id) == _UNANSWERED]
         _warn([f"The reply to {id} is missing." for id in missing if _role(id) in self._roles_answered])
-        self._cache.update({id: _UNANSWERED for id in self.awaited if self._cache.get(id) is None})
+        self._cache.update(dict.fromkeys(self.awaited, _UNANSWERED))
         folder.mkdir(parents=True, exist_ok=True)
         for stale in folder.glob("requests-*.jsonl"):
             stale.unlink()

@@ -103,6 +103,21 @@ def test_a_grade_that_is_none_of_the_three_is_named_and_can_be_replaced(plan, re
     assert results.arms[0].figures["wrong"].value == 1
 
 
+def test_a_manager_files_every_history_in_the_same_rounds(plan, setup, tmp_path, caplog):
+    sets.write(plan.data.with_stem("ben"), plan.data.read_bytes().replace(b"Biscuit", b"Pepper"))
+    plan = replace(plan, data=plan.data.parent, systems=("proctor-manager",))
+    setup = replace(setup, manager="batch:gpt-4.1")
+    good, bad = requests_in(run(plan, setup))
+    filed = "core | The user has a dog. | 1\nEND"
+    assert not caplog.text
+
+    assert requests_in(run(plan, setup, replies=output(tmp_path, [result(good, filed), result(bad, "Eh?")]))) == [bad]
+    assert f"The reply to {bad['custom_id']} is malformed" in caplog.text
+
+    [managed] = run(plan, setup, replies=output(tmp_path, [result(bad, filed)])).arms
+    assert managed.figures["all evidence"].value == 1 and managed.manager_ratio > 0
+
+
 def test_pictures_go_in_the_requests_which_are_split_at_the_limit(plan, reading, tmp_path, monkeypatch):
     monkeypatch.setattr(batch, "_MOST_REQUESTS", 1)
     files = run(replace(plan, suite="memeye", data=sets.memeye(tmp_path / "eye"), systems=("dense-rag",)), reading)

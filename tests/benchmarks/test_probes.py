@@ -10,14 +10,10 @@ from proctor.costs.prices import PriceList
 from proctor.models.chat import ChatClient
 from proctor.results import AttachedImage
 from proctor_benchmarks.cases import Turn
-from proctor_benchmarks.probes.cast import FULL, QUICK, Sizes, choose_cast
-from proctor_benchmarks.probes.details import COLOUR, COUNT, DETAILS, POSITION
-from proctor_benchmarks.probes.posters import COLOURS, Poster
-from proctor_benchmarks.probes.run import run_streams
-from proctor_benchmarks.probes.scoring import ANOTHER_PICTURE, SOMETHING_ELSE, judge
-from proctor_benchmarks.probes.streams import Probe, build_streams
-from proctor_benchmarks.probes.summary import Rates, summarise
-from proctor_benchmarks.systems import Context, Quote, Setup, find_system
+from proctor_benchmarks.probes.posters import COLOUR, COLOURS, COUNT, DETAILS, POSITION, Poster
+from proctor_benchmarks.probes.scoring import ANOTHER_PICTURE, SOMETHING_ELSE, Rates, judge, run_streams, summarise
+from proctor_benchmarks.probes.streams import FULL, QUICK, Probe, Sizes, build_streams, choose_cast
+from proctor_benchmarks.systems import Context, Quote, find_system
 from proctor_integrations.cli import main
 from tests.fakes import ScriptedChat
 
@@ -151,8 +147,8 @@ def test_a_reader_that_always_says_the_same_agrees_with_itself_and_is_mostly_wro
     assert set(summary.agreement["plain"].values()) == {1}
 
 
-def test_proctor_takes_the_stream(tmp_path, embedder, vision, encoder, ocr):
-    system = find_system("proctor-always")(Setup(tmp_path / "store", tmp_path, embedder=embedder, vision=vision))
+def test_proctor_takes_the_stream(tmp_path, setup):
+    system = find_system("proctor-always")(setup)
     streams = build_streams(replace(SMALL, posters=1, gaps=(0, 3)), 0, tmp_path)
     try:
         outcomes = run_streams(system, {"ana": streams["many-sessions"]}, 1_000)

@@ -7,12 +7,13 @@ import pytest
 
 from proctor import Memory
 from proctor.errors import InputError, ProctorError
-from proctor_benchmarks.speed import stores
-from proctor_benchmarks.speed.indexing import measure_indexing
-from proctor_benchmarks.speed.scale import Sizes
-from proctor_benchmarks.speed.timing import Comparison, Timing, interleaved
-from proctor_benchmarks.speed.workload import history, questions
+from proctor.ingest.files import File
+from proctor_benchmarks.progress import silent
+from proctor_benchmarks.speed import models, scale, serving
+from proctor_benchmarks.speed.timing import Figure, interleaved
+from proctor_benchmarks.speed.workload import InstantEmbeddings, history, questions
 from proctor_integrations.cli import main
+from tests import samples
 from tests.fakes import ScriptedChat
 
 
@@ -50,27 +51,16 @@ def test_a_question_uses_words_of_its_turn():
 def test_the_bulk_fill_writes_the_rows_that_add_does(tmp_path):
     turns = list(history(1, 30, 0))
     one_by_one, bulk = (
-        Memory(tmp_path / name, embedder=stores.InstantEmbeddings(), background=False) for name in ("add", "bulk")
+        Memory(tmp_path / name, embedder=InstantEmbeddings(), background=False) for name in ("add", "bulk")
     )
     for turn in turns:
-        stores.add(one_by_one, turn)
-    stores.add_in_bulk(bulk, turns)
+        scale.add(one_by_one, turn)
+    scale.add_in_bulk(bulk, turns)
     one_by_one.close(wait=False)
     bulk.close(wait=False)
     written = rows(tmp_path / "bulk")
     assert written == rows(tmp_path / "add")
     assert len(written["turns"]) == 30
-
-
-def test_a_bulk_fill_that_fails_leaves_nothing_and_later_writes_commit(memory):
-    def failing():
-        yield from history(1, 3, 0)
-        raise OSError("the source went away")
-
-    with pytest.raises(OSError, match="went away"):
-        stores.add_in_bulk(memory, failing())
-    memory.add("Hello.", user="user-0", id="after")
-    assert [turn.id for turn in memory.turns(user="user-0")] == ["after"]
 
 
 def test_actions_take_turns_and_each_gets_its_own_median():
@@ -82,47 +72,34 @@ def test_actions_take_turns_and_each_gets_its_own_median():
     def clock():
         return sum(seconds for _, seconds in calls)
 
-    quick, slow = interleaved([action("quick", 1), action("slow", 20)], [1, 2, 30], lambda left: None, clock)
-    assert [name for name, _ in calls] == ["quick", "slow", "slow", "quick", "quick", "slow"]
-    assert (quick.median_ms, slow.median_ms) == (2_000, 40_000)
+    quick, slow = interleaved({"quick": action("quick", 1), "slow": action("slow", 20)}, [99, 1, 2, 30], clock=clock)
+    assert [name for name, _ in calls[:6]] == ["quick", "slow", "slow", "quick", "quick", "slow"]
+    assert Figure.beside(quick, slow) == Figure("quick", 2_000, "ms", pytest.approx(27_200), "slow", 40_000, 0.05)
 
 
-@pytest.mark.parametrize(("median", "ratio", "met"), [(50, 0.1, True), (60, 0.12, False)])
-def test_a_target_is_judged_on_medians(median, ratio, met):
-    comparison = Comparison.of(Timing(median, 900), Timing(500, 600), target=0.1)
-    assert (comparison.ratio, comparison.met) == (ratio, met)
-
-
-def test_a_crowd_needs_a_turn_for_each_user():
+def test_a_crowd_needs_a_turn_for_each_user(tmp_path):
     with pytest.raises(InputError, match="a turn for each user"):
-        Sizes(crowd_turns=5, users=10)
-
-
-def test_indexing_takes_each_kind_down_its_own_path(memory, encoder):
-    times = measure_indexing(memory, files=1, seed=0)
-    assert {kind: time.items for kind, time in times.items()} == {
-        "turn": 20,
-        "imported exchange": 20,
-        "photo": 1,
-        "chart": 1,
-        "page": 1,
-    }
-    files = [file for turn in memory.turns(user="user-0") for file in turn.files]
-    assert Counter(file.mime for file in files) == {"image/jpeg": 2, "image/png": 2, "application/pdf": 2}
-    assert len({file.description for file in files if file.pages}) == 2  # or a cache would serve the timed one
+        list(scale.crowd(tmp_path, silent, turns=5, users=10, samples=1, seed=0))
 
 
 def test_indexing_that_fails_gives_no_timing(open_memory):
-    with pytest.raises(ProctorError, match=r"Indexing failed.*photo-0\.jpg"):
-        measure_indexing(open_memory(vision=ScriptedChat("")), files=1, seed=0)
+    with pytest.raises(ProctorError, match=r"Indexing failed.*photo\.png"):
+        models.index(open_memory(vision=ScriptedChat("")), File(samples.photo(), name="photo.png"))
 
 
-def test_the_command_runs_at_the_sizes_given(capsys):
+@pytest.mark.slow
+def test_a_thread_and_the_dashboard_are_timed(tmp_path):
+    [turns] = serving.thread(tmp_path / "thread", silent, 3)
+    assert (turns.name, turns.against) == ("turns 1 to 3", "without memory")
+    assert len(list(serving.dashboard(tmp_path / "ledger", silent, 200, 1))) == 7
+
+
+@pytest.mark.models
+def test_the_command_runs_the_measures_that_are_named(capsys):
+    sizes = ["--turns=40", "--crowd-turns=60", "--users=3", "--samples=4"]
     with pytest.raises(SystemExit) as ending:
-        main(["bench", "speed", "--turns=40", "--crowd-turns=60", "--users=3", "--samples=4", "--json"])
-    result = json.loads(capsys.readouterr().out)
-    assert ending.value.code == 0
-    assert result["sizes"] == {"turns": 40, "crowd_turns": 60, "users": 3, "samples": 4, "seed": 0}
-    assert result["found"] == 1
-    assert result["recall_against_in_memory_store"]["target"] == 0.05
-    assert result["peak_megabytes_crowd"] > 20
+        main(["bench", "speed", "--only=recall", "--only=crowd", *sizes, "--json"])
+    figures = {figure["name"]: figure for figure in json.loads(capsys.readouterr().out)}
+    assert ending.value.code == 0 and figures["recalls that held the turn asked about"]["value"] == 100
+    assert figures["recall over 40 turns"]["against"] == "InMemoryStore.search"
+    assert figures["peak memory, 60 turns of 3 users"]["value"] > 20

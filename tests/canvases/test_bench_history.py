@@ -4,8 +4,7 @@ from typer.testing import CliRunner
 
 from proctor.costs.prices import PriceList
 from proctor.models.chat import ChatClient
-from proctor_benchmarks.history.methods import Methods, by_model, extract
-from proctor_benchmarks.history.scoring import Eyes, is_readable, score
+from proctor_benchmarks.history.methods import CachedOcr, Methods, by_model, extract, is_readable, score
 from proctor_benchmarks.history.threads import Fact, planted_thread
 from proctor_integrations.cli import bench
 from tests.canvases.helpers import assert_valid, prose
@@ -21,11 +20,12 @@ def test_a_fact_counts_only_if_it_is_read_exactly():
 
 def test_ocr_reads_the_size_that_is_kept_once_and_unread_pixels_earn_nothing(tmp_path):
     ocr, methods, threads = SampleOcr(), Methods(2_500, "gpt-4.1", extract), [planted_thread(0, 30)]
-    first, again = (score("canvases", methods, threads, Eyes(ocr, "gpt-4.1", tmp_path)) for _ in range(2))
+    first, again = (score("canvases", methods, threads, CachedOcr(ocr, "gpt-4.1", tmp_path)) for _ in range(2))
     assert first == again and len(ocr.images) == len(list(tmp_path.iterdir())) > 0
     assert max(min(image.size) for image in ocr.images) <= 768
     assert (
-        first.facts_readable < score("sliding window", methods, threads, Eyes(ocr, "gpt-4.1", tmp_path)).facts_readable
+        first.facts_readable
+        < score("sliding window", methods, threads, CachedOcr(ocr, "gpt-4.1", tmp_path)).facts_readable
     )
 
 

@@ -1,36 +1,41 @@
 """Small runs of `proctor bench faults`."""
 
-from proctor_benchmarks.faults import kills
-from proctor_benchmarks.faults.crowd import measure_crowd
-from proctor_benchmarks.faults.script import USERS
+import pytest
+
+from proctor.errors import ProctorError
+from proctor_benchmarks.faults import kills, load
 from proctor_benchmarks.faults.stand_ins import open_instant
-from proctor_benchmarks.faults.uploads import measure_uploads
+from proctor_benchmarks.progress import silent
+
+pytestmark = pytest.mark.slow
 
 
 def test_kills_lose_no_acknowledged_write_and_bring_back_nothing(folder):
-    result = kills.measure_kills(folder, kills=6, seed=0)
-    assert (result.faults, sum(result.during.values())) == ([], 6)
-    assert result.acknowledged > 0
+    *during, acknowledged = kills.kills(folder, silent, 6, seed=0)
+    assert sum(figure.value for figure in during) == 6 and acknowledged.value > 0
 
 
 def test_a_turn_that_should_not_be_there_is_noticed(folder):
     with open_instant(folder) as memory:
-        for user in USERS:
+        for user in kills.USERS:
             memory.add("Nobody wrote this.", user=user)
-    assert "these turns are wrong" in kills.measure_kills(folder, kills=1, seed=0).faults[0]
+    with pytest.raises(ProctorError, match="these turns are wrong"):
+        list(kills.kills(folder, silent, 1, seed=0))
 
 
-def test_recalls_are_timed_during_an_upload(folder):
-    by_thread, by_process = measure_uploads(folder, {"message bytes": 20_000}, turns=10)
-    assert (by_thread.by, by_process.by) == ("thread", "process")
-    assert all(0 < it.usual < it.allowed and it.worst > 0 for it in (by_thread, by_process))
+def test_recalls_are_timed_during_an_upload(folder, monkeypatch):
+    monkeypatch.setattr(load, "_USUAL_RECALLS", 2)
+    figures = list(load.uploads(folder, silent, scale=0.001, turns=10))
+    assert len(figures) == 4 and all(figure.ratio > 0 for figure in figures)
 
 
 def test_four_processes_of_eight_threads_share_a_folder(folder):
-    assert measure_crowd(folder, processes=4, threads=8, rounds=2).faults == []
+    [figure] = load.crowd(folder, silent, rounds=2)
+    assert figure.name.startswith("192 calls")
 
 
 def test_growth_is_measured_at_two_sizes(run):
-    growth = run("bench", "faults", "--only", "growth", "--scale", "0.002", "--json").json["growth"]
-    assert [(it["usual"]["size"], it["tenfold"]["size"]) for it in growth] == [(1, 2), (200, 2000), (1, 10)]
-    assert all(it["tenfold"]["cpu_seconds"] > 0 and it["tenfold"]["peak_megabytes"] > 10 for it in growth)
+    figures = run("bench", "faults", "--only", "growth", "--scale", "0.002", "--json").json
+    sizes = [(it["name"], it["against"]) for it in figures if it["unit"] == "s"]
+    assert sizes[1:] == [("2,000 message bytes", "200 message bytes"), ("10 images", "1 images")]
+    assert all(it["value"] > 10 for it in figures if it["unit"] == "MB")

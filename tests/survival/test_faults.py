@@ -13,9 +13,8 @@ import pytest
 from proctor import File, ProctorError
 from proctor.maintenance.check import check
 from proctor.maintenance.exports import export_archive
-from proctor_benchmarks.faults.growth import text_pdf
-from proctor_benchmarks.faults.processes import warm_context
-from proctor_benchmarks.faults.stand_ins import open_instant
+from proctor_benchmarks.faults.stand_ins import open_instant, warm_context
+from proctor_benchmarks.speed.workload import text_pdf
 from tests.disk import files_holding
 from tests.fakes import RateLimitError, ScriptedChat
 from tests.jobs import leave_one_attempt

@@ -9,7 +9,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 
 from proctor import File, Policy
 from proctor.maintenance.check import check
-from proctor_benchmarks.faults.script import MARK
+from proctor_benchmarks.faults.kills import MARK
 from proctor_benchmarks.faults.stand_ins import open_instant, small_image
 from tests.disk import blobs
 

@@ -3,67 +3,134 @@
 Every other victim is a fork, on a memory that its parent opened and used. Half of those parents close it meanwhile.
 """
 
+import itertools
 import os
 import random
+import re
 import signal
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, Literal, cast
 
 from sqlalchemy import update
 
 from proctor.errors import ProctorError
+from proctor.ingest.files import File
 from proctor.maintenance.check import check
 from proctor.routing.policy import Policy
 from proctor.storage import schema
-from proctor_benchmarks.faults.processes import warm_context
-from proctor_benchmarks.faults.script import MARK, PHASES, USERS, Model, Phase, Step, steps, stored
-from proctor_benchmarks.faults.stand_ins import CAPTION, open_instant
-from proctor_benchmarks.progress import Progress, silent
+from proctor_benchmarks.faults.stand_ins import CAPTION, fail_on, open_instant, small_image, warm_context
+from proctor_benchmarks.progress import Progress
+from proctor_benchmarks.speed.timing import Figure
 from proctor_graphs.memory import Memory
 
+Phase = Literal["add", "enrichment", "forget"]
+PHASES: tuple[Phase, ...] = ("add", "enrichment", "forget")
+USERS = ("ana", "ben", "cai")
+MARK = re.compile(r"mark\d+x\d+z")
+"""Each add says a word of this shape that no other does."""
+
+_IDS, _SESSIONS, _PICTURES = 12, 3, 20  # few, so that turns are replaced and users share files
 _PATIENCE = 120.0  # seconds, for one step
 _ALL = Policy(fill_budget=True)
 
 
-@dataclass
-class Kills:
-    during: dict[str, int] = field(default_factory=lambda: dict.fromkeys([*PHASES, "between"], 0))
-    of_forks: int = 0
-    acknowledged: int = 0  # adds and forgets that returned
-    cut_short_but_whole: int = 0  # those that did not return, yet had taken effect
-    faults: list[str] = field(default_factory=list)
+@dataclass(frozen=True)
+class Held:
+    session: str | None
+    mark: str
+    files: int
 
 
-def measure_kills(folder: Path, kills: int, seed: int, progress: Progress = silent) -> Kills:
-    result, rng, seconds = Kills(), random.Random(seed), dict.fromkeys(PHASES, 0.03)
+Model = dict[tuple[str, str], Held]
+"""By user and id."""
+
+
+@dataclass(frozen=True)
+class Step:
+    phase: Phase
+    user: str = ""
+    id: str | None = None
+    session: str | None = None
+    mark: str = ""
+    pictures: tuple[int, ...] = ()
+
+    def run(self, memory: Memory) -> None:
+        if self.phase == "add":
+            files = [File(small_image(seed), name=f"{seed}.png") for seed in self.pictures]
+            memory.add(f"The parcel is {self.mark}.", files, user=self.user, session=self.session, id=self.id)
+        elif self.phase == "forget":
+            memory.forget(user=self.user, id=self.id, session=self.session, everything=not (self.id or self.session))
+        else:
+            memory.flush()
+
+    def applied_to(self, model: Model) -> Model:
+        if self.phase == "add":
+            return {**model, (self.user, str(self.id)): Held(self.session, self.mark, len(self.pictures))}
+        if self.phase == "forget":
+            return {key: held for key, held in model.items() if not self._forgets(*key, held)}
+        return model
+
+    def _forgets(self, user: str, id: str, held: Held) -> bool:
+        return user == self.user and self.id in (None, id) and self.session in (None, held.session)
+
+
+def steps(seed: int, life: int, model: Model) -> Iterator[Step]:
+    """Without end: an add, a flush and at times a forget, which names a turn that is there."""
+    rng = random.Random(f"{seed} {life}")
+    for number in itertools.count():
+        id, session = f"turn-{rng.randrange(_IDS)}", f"session-{rng.randrange(_SESSIONS)}"
+        pictures = tuple(rng.sample(range(_PICTURES), rng.choice([0, 1, 1, 2])))
+        step = Step("add", rng.choice(USERS), id, session, f"mark{life}x{number}z", pictures)
+        model = step.applied_to(model)
+        yield step
+        if rng.random() < 0.6:
+            yield Step("enrichment")
+        if rng.random() < 0.6:
+            (user, id), held = rng.choice(list(model.items()))
+            targets = Step("forget", user, id), Step("forget", user, session=held.session), Step("forget", user)
+            [step] = rng.choices(targets, weights=[16, 3, 1])
+            model = step.applied_to(model)
+            yield step
+
+
+def stored(memory: Memory) -> Model:
+    return {
+        (user, turn.id): Held(turn.session, " ".join(MARK.findall(turn.text)), len(turn.files))
+        for user in USERS
+        for turn in memory.turns(user=user)
+    }
+
+
+def kills(folder: Path, progress: Progress, count: int, seed: int) -> Iterator[Figure]:
+    """A plain dictionary, the model, says what the store should hold after each."""
+    rng, seconds, acknowledged = random.Random(seed), dict.fromkeys(PHASES, 0.03), 0
     model: Model = {}
+    during: Counter[str] = Counter()
     with progress("Killing") as report:
-        for life in range(kills):
-            report(kills - life)
+        for life in range(count):
+            report(count - life)
             done, cut_short = _live_and_die(folder, seed, life, model, rng, seconds)
-            result.of_forks += _is_fork(life)
             for step in done:
                 model = step.applied_to(model)
-            result.acknowledged += sum(step.phase != "enrichment" for step in done)
-            result.during[cut_short.phase if cut_short else "between"] += 1
+            acknowledged += sum(step.phase != "enrichment" for step in done)
+            during[cut_short.phase if cut_short else "no call"] += 1
             memory = open_instant(folder)
             try:
-                found = stored(memory)
-                if found not in (model, cut_short.applied_to(model) if cut_short else model):
-                    result.faults.append(f"Kill {life}: these turns are wrong: {found.items() ^ model.items()}")
-                else:
-                    result.cut_short_but_whole += found != model
+                if (found := stored(memory)) not in (model, cut_short.applied_to(model) if cut_short else model):
+                    fail_on([f"after kill {life}, these turns are wrong: {found.items() ^ model.items()}"])
                 model = found
-                result.faults += (f"Kill {life}: {fault}" for fault in _examine(memory, model, rng.choice(USERS)))
+                fail_on([f"after kill {life}, {fault}" for fault in _examine(memory, model, rng.choice(USERS))])
             finally:
                 memory.close(wait=False)
-    result.faults += _after_recovery(folder, model)
-    return result
+    fail_on(list(_after_recovery(folder, model)))
+    yield from (Figure(f"kills during {phase}", times) for phase, times in during.items())
+    yield Figure("acknowledged writes, of which none was lost", acknowledged)
 
 
 def _live_and_die(
@@ -111,7 +178,7 @@ def _is_fork(life: int) -> bool:
 def _work(folder: Path, seed: int, life: int, model: Model, parent: Connection) -> None:
     memory = open_instant(folder)
     if _is_fork(life):
-        memory.recall("What is the password?", user=USERS[0])
+        memory.recall("What is the parcel?", user=USERS[0])
         if fork := os.fork():
             if life % 4 == 1:
                 memory.close(wait=False)
@@ -132,7 +199,7 @@ def _examine(memory: Memory, model: Model, user: str) -> Iterator[str]:
         connection.execute(update(schema.jobs).values(leased_until=0))
     yield from (problem.detail for problem in check(store))
     theirs = {held.mark for (owner, _), held in model.items() if owner == user}
-    recalled = set(MARK.findall(memory.recall("What is the password?", user=user, budget=10_000, policy=_ALL).text))
+    recalled = set(MARK.findall(memory.recall("What is the parcel?", user=user, budget=10_000, policy=_ALL).text))
     if recalled - theirs or (theirs and not recalled):
         yield f"recall gave {sorted(recalled)}, of {sorted(theirs)}"
 

@@ -1,15 +1,19 @@
-"""A memory whose models take no time, so that a run spends all of its own in Proctor's code."""
+"""A memory whose models take no time, and child processes that start in milliseconds."""
 
 import io
+import multiprocessing
 import random
 from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
 from functools import cache
+from multiprocessing.context import ForkServerContext
 from pathlib import Path
 
 import numpy as np
 from langchain_core.language_models import FakeListChatModel
 from PIL import Image
 
+from proctor.errors import ProctorError
 from proctor.models.ocr import TextBox
 from proctor.storage.records import Vector
 from proctor_benchmarks.speed.workload import InstantEmbeddings
@@ -58,3 +62,21 @@ def small_image(seed: int) -> bytes:
     buffer = io.BytesIO()
     Image.frombytes("RGB", (32, 32), random.Random(seed).randbytes(32 * 32 * 3)).save(buffer, "PNG")
     return buffer.getvalue()
+
+
+def warm_context() -> ForkServerContext:
+    """Its children are forked from a server that has Proctor loaded, and neither torch nor any thread."""
+    if "forkserver" not in multiprocessing.get_all_start_methods():
+        raise ProctorError("This benchmark forks processes, which this system cannot. Run it on Linux or macOS.")
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["proctor_benchmarks.faults.warm"])
+    return context
+
+
+def warm_pool(processes: int) -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(processes, warm_context())
+
+
+def fail_on(faults: Sequence[str]) -> None:
+    if faults:
+        raise ProctorError(f"The store showed {len(faults):,} fault(s): {'; '.join(faults)}")

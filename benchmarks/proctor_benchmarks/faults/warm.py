@@ -6,9 +6,9 @@ from PIL import Image
 
 from proctor.costs.prices import PriceList
 from proctor.costs.tokens import count_tokens
-from proctor_benchmarks.faults import crowd, growth, kills, stand_ins, uploads
+from proctor_benchmarks.faults import kills, load, stand_ins
 
-__all__ = ["crowd", "growth", "kills", "uploads"]
+__all__ = ["kills", "load"]
 
 Image.init()
 stand_ins.embeddings()

@@ -1,11 +1,15 @@
-"""The ways to send a thread. Each gives the messages of its last call."""
+"""Ways to send a long thread, and what is still readable in each. Images are read by OCR, at the size that is kept."""
 
 import base64
+import hashlib
 import io
 import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import mean
 from typing import Any
 
 from langchain.agents import create_agent
@@ -18,13 +22,17 @@ import proctor
 from proctor.costs.images import image_rule
 from proctor.costs.tokens import count_tokens
 from proctor.models.chat import ChatClient
+from proctor.models.ocr import Ocr
 from proctor.text.terms import words
+from proctor_benchmarks.history.threads import Fact, PlantedThread
 
 Messages = list[BaseMessage]
 Summarise = Callable[[str, int], str]
 
 _FRAME = 4  # tokens around each message
 _SUMMARY_SHARE = 0.5
+_ANY_SIDE = 65_535
+_GAP = r"[^.]{0,40}?"
 
 
 class Methods:
@@ -121,3 +129,60 @@ def _turns(messages: Messages) -> Iterator[Messages]:
     starts = [place for place, message in enumerate(messages) if message.type == "human"]
     for start, stop in zip(starts, [*starts[1:], len(messages)], strict=True):
         yield messages[start:stop]
+
+
+@dataclass(frozen=True)
+class Score:
+    """`tokens` is the mean for a thread; the rest are totals."""
+
+    method: str
+    tokens: int
+    facts_readable: int
+    facts: int
+    pictures_kept: int
+    pictures: int
+
+
+class CachedOcr:
+    """`cache` is a folder for what has been read, by content."""
+
+    def __init__(self, ocr: Ocr, price_as: str, cache: Path) -> None:
+        self._ocr, self._rule, self._cache = ocr, image_rule(price_as), cache
+
+    def read(self, data: bytes) -> str:
+        image = Image.open(io.BytesIO(data)).convert("RGB")
+        size = self._rule.fit(*image.size, _ANY_SIDE)
+        saved = self._cache / f"{hashlib.sha256(f'{self._ocr.name} {size}'.encode() + data).hexdigest()}.txt"
+        if not saved.exists():
+            text = " ".join(box.text for box in self._ocr.read(image.resize(size, Image.Resampling.LANCZOS)))
+            self._cache.mkdir(parents=True, exist_ok=True)
+            saved.with_suffix(".part").write_text(text, encoding="utf-8")
+            saved.with_suffix(".part").replace(saved)
+        return saved.read_text(encoding="utf-8")
+
+
+def score(name: str, methods: Methods, threads: Sequence[PlantedThread], ocr: CachedOcr) -> Score:
+    sent = [methods.by_name()[name](thread.messages) for thread in threads]
+    found = [_found(thread, messages, ocr) for thread, messages in zip(threads, sent, strict=True)]
+    return Score(
+        method=name,
+        tokens=round(mean(map(methods.tokens, sent))),
+        facts_readable=sum(facts for facts, _ in found),
+        facts=sum(len(thread.facts) for thread in threads),
+        pictures_kept=sum(pictures for _, pictures in found),
+        pictures=sum(len(thread.charts) for thread in threads),
+    )
+
+
+def is_readable(fact: Fact, text: str) -> bool:
+    """Every letter and digit must be right. A chart's labels may come between two lines of one sentence."""
+    return bool(re.search(rf"{fact.depot}{_GAP}holds{_GAP}(?<!\d){fact.count}(?!\d)", text, re.IGNORECASE))
+
+
+def _found(thread: PlantedThread, sent: Sequence[BaseMessage], ocr: CachedOcr) -> tuple[int, int]:
+    """A chart is kept if it is sent unchanged, or if its title can be read in another image."""
+    images = images_in(sent)
+    seen = " ".join(ocr.read(data) for data in images if data not in thread.charts.values())
+    text = " ".join([seen, *(message.text for message in sent)])
+    pictures = sum(data in images or name.lower() in seen.lower() for name, data in thread.charts.items())
+    return sum(is_readable(fact, text) for fact in thread.facts), pictures

@@ -48,7 +48,7 @@ def planted_thread(seed: int, turns: int) -> PlantedThread:
     for turn in range(turns):
         content: list[Any] = [{"type": "text", "text": with_fact(rng.randint(1, 4))}]
         if rng.randrange(_TURNS_PER_CHART) == 0:
-            chart = _chart(name := next(names), rng)
+            chart = draw_chart(name := next(names), rng)
             thread.charts[name] = chart.data
             content.append(chart.block())
         thread.messages.append(HumanMessage(content))
@@ -72,7 +72,7 @@ def _names(rng: random.Random, count: int) -> list[str]:
     return list(names)
 
 
-def _chart(name: str, rng: random.Random) -> EncodedImage:
+def draw_chart(name: str, rng: random.Random) -> EncodedImage:
     image = Image.new("RGB", (800, 500), "white")
     pen = ImageDraw.Draw(image)
     pen.text((400, 40), f"{name} shipments", fill="black", font=ImageFont.load_default(30), anchor="mm")

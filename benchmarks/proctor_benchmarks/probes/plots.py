@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from proctor_benchmarks.probes.summary import Summary
+from proctor_benchmarks.probes.scoring import Summary
 
 _BLUE, _ORANGE = "#0072B2", "#D55E00"  # told apart by colour-blind readers too
 

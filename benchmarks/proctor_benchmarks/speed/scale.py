@@ -1,128 +1,126 @@
-"""Recall and add at scale. Each figure is a ratio of two timings taken side by side, through the public API."""
+"""Recall and add in large stores, with an embedder that takes no time. The timed calls use the public API."""
 
 import itertools
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
-from proctor.errors import InputError
-from proctor_benchmarks import mem0_peer
-from proctor_benchmarks.progress import Progress, silent
-from proctor_benchmarks.speed.stores import add, fill, fill_apart, filled_mem0, in_memory_store, open_memory
-from proctor_benchmarks.speed.timing import Comparison, Timing, interleaved
-from proctor_benchmarks.speed.workload import Question, dialogue, history, questions, user_name
+from langgraph.store.base import PutOp
+from langgraph.store.memory import InMemoryStore
+
+from proctor.errors import InputError, ProctorError
+from proctor_benchmarks.progress import Progress
+from proctor_benchmarks.speed import peers
+from proctor_benchmarks.speed.timing import Figure, interleaved, peak_memory
+from proctor_benchmarks.speed.workload import USER, InstantEmbeddings, Question, Turn, dialogue, history, questions
+from proctor_graphs.indexing.submissions import AddRequest
 from proctor_graphs.memory import Memory
 
-MOST_MEGABYTES = 2_000
-
-_USER = user_name(0)
-_WARM_UP = 3
+_TURNS_PER_TRANSACTION = 1_000
 _SEARCH_LIMIT = 10
 
 
-@dataclass(frozen=True)
-class Sizes:
-    turns: int = 20_000  # of the one user in the deep store
-    crowd_turns: int = 200_000
-    users: int = 100
-    samples: int = 100
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        if min(self.turns, self.users, self.samples) < 1 or self.crowd_turns < self.users:
-            raise InputError("Every size must be at least 1, and the crowd needs at least a turn for each user.")
-
-    @property
-    def turns_each(self) -> int:
-        return self.crowd_turns // self.users
-
-
-@dataclass(frozen=True)
-class Scale:
-    sizes: Sizes
-    recall_against_in_memory_store: Comparison
-    recall_in_crowd_against_alone: Comparison
-    add_deep_against_empty: Comparison
-    add_in_crowd_against_empty: Comparison
-    found: float  # the share of recalls that held the turn asked about, so that speed is not bought with misses
-    peak_megabytes_deep: float
-    peak_megabytes_crowd: float
-    reranked_recall_against_in_memory_store: Comparison | None  # the default settings; the rest use reranker=False
-    mem0_search: Timing | None  # of the deep store's turns, if mem0 is installed
-
-
-def measure_scale(folder: Path, sizes: Sizes, progress: Progress = silent, *, reranked: bool = False) -> Scale:
-    """`folder` must be empty. It takes the stores, so its disk is the one that is timed."""
-    # The children go first: a process starts with its parent's peak on record.
-    peak_deep = fill_apart(folder / "deep", 1, sizes.turns, sizes.seed, progress)
-    peak_crowd = fill_apart(folder / "crowd", sizes.users, sizes.turns_each, sizes.seed, progress)
-    fill(folder / "alone", 1, sizes.turns_each, sizes.seed, progress)
-    with (
-        open_memory(folder / "deep") as deep,
-        open_memory(folder / "crowd") as crowd,
-        open_memory(folder / "alone") as alone,
-        open_memory(folder / "empty") as empty,
-    ):
-        asked = questions(sizes.turns, sizes.samples, sizes.seed)
-        times = _against_peers(folder, deep, asked, sizes, reranked, progress)
-        against_alone = _against_alone(crowd, alone, sizes, progress)
-        found = sum(_finds(deep, question) for question in asked) / len(asked)
-        add_empty, add_deep, add_crowd = _time_adds([empty, deep, crowd], sizes, progress)
-    return Scale(
-        sizes,
-        Comparison.of(times["recall"], times["store"], target=0.05),
-        against_alone,
-        Comparison.of(add_deep, add_empty, target=1.5),
-        Comparison.of(add_crowd, add_empty, target=1.5),
-        found,
-        peak_deep,
-        peak_crowd,
-        Comparison.of(times["reranked"], times["store"], target=0.3) if reranked else None,
-        times.get("mem0"),
-    )
-
-
-def _against_peers(
-    folder: Path, deep: Memory, asked: list[Question], sizes: Sizes, reranked: bool, progress: Progress
-) -> dict[str, Timing]:
-    turns = list(history(1, sizes.turns, sizes.seed))
-    store = in_memory_store(turns)
-    with ExitStack() as opened:
+def recall(folder: Path, progress: Progress, turns: int, samples: int, seed: int) -> Iterator[Figure]:
+    """One user's long history, against LangGraph's own store, and against mem0 if it is installed."""
+    _fill(folder / "deep", 1, turns, seed, progress)
+    yield peak_memory(f"{turns:,} turns")
+    asked, embeddings = questions(turns, 1 + samples, seed), InstantEmbeddings()
+    store = InMemoryStore(index={"dims": embeddings.size, "embed": embeddings, "fields": ["text"]})
+    for batch in _batches(history(1, turns, seed)):
+        store.batch([PutOp((USER,), turn.id, {"text": turn.text}) for turn in batch])
+    with ExitStack() as opened, progress("Timing recall") as report:
+        default, quick = (opened.enter_context(_open(folder / "deep", reranker)) for reranker in (None, False))
+        found: list[bool] = []
         searches: dict[str, Callable[[Question], object]] = {
-            "recall": partial(_finds, deep),
-            "store": lambda question: store.search((_USER,), query=question.text, limit=_SEARCH_LIMIT),
+            "InMemoryStore.search": lambda question: store.search((USER,), query=question.text, limit=_SEARCH_LIMIT),
+            f"recall over {turns:,} turns": lambda question: found.append(_finds(default, question)),
+            "the same with reranker=False": partial(_finds, quick),
         }
-        if reranked:
-            searches["reranked"] = partial(_finds, opened.enter_context(open_memory(folder / "deep", reranked=True)))
-        if mem0_peer.is_installed():
-            mem0 = opened.enter_context(filled_mem0(folder / "mem0", turns))
-            searches["mem0"] = lambda it: mem0.search(it.text, top_k=_SEARCH_LIMIT, filters={"user_id": _USER})
-        return dict(zip(searches, _time_warm(list(searches.values()), asked, progress), strict=True))
+        if find_spec("mem0"):
+            mem0 = opened.enter_context(peers.open_mem0(folder, embeddings, embeddings.size))
+            for batch in _batches(history(1, turns, seed)):  # straight to its vector store, since its `add` is slow
+                vectors = embeddings.embed_documents([turn.text for turn in batch])
+                payloads = [{"data": turn.text, "user_id": USER} for turn in batch]
+                mem0.vector_store.insert(vectors=vectors, payloads=payloads, ids=[str(uuid.uuid4()) for _ in batch])
+            searches["mem0's search"] = lambda it: mem0.search(it.text, top_k=_SEARCH_LIMIT, filters={"user_id": USER})
+        reference, *timings = interleaved(searches, asked, report)
+        yield from (timing.beside(reference) for timing in timings)
+        yield Figure("recalls that held the turn asked about", 100 * sum(found) / len(found), "%")
+        yield _add_against_new_store(f"add after {turns:,} turns", quick, folder, samples, seed)
 
 
-def _against_alone(crowd: Memory, alone: Memory, sizes: Sizes, progress: Progress) -> Comparison:
-    asked = questions(sizes.turns_each, sizes.samples, sizes.seed)
-    crowd_time, alone_time = _time_warm([partial(_finds, crowd), partial(_finds, alone)], asked, progress)
-    return Comparison.of(crowd_time, alone_time, target=2.0)
+def crowd(folder: Path, progress: Progress, turns: int, users: int, samples: int, seed: int) -> Iterator[Figure]:
+    """Many users in one store, against one of them alone."""
+    if turns < users:
+        raise InputError("The crowd needs at least a turn for each user. Raise --crowd-turns, or lower --users.")
+    size = f"{turns:,} turns of {users:,} users"
+    _fill(folder / "crowd", users, turns // users, seed, progress)
+    yield peak_memory(size)
+    _fill(folder / "alone", 1, turns // users, seed, progress)
+    with _open(folder / "crowd") as crowded, _open(folder / "alone") as alone, progress("Timing recall") as report:
+        searches = {f"recall among {size}": partial(_finds, crowded), "that user alone": partial(_finds, alone)}
+        yield Figure.beside(*interleaved(searches, questions(turns // users, 1 + samples, seed), report))
+        yield _add_against_new_store(f"add among {size}", crowded, folder, samples, seed)
 
 
-def _time_warm(
-    searches: Sequence[Callable[[Question], object]], asked: list[Question], progress: Progress
-) -> list[Timing]:
-    for search, question in itertools.product(searches, asked[:_WARM_UP]):
-        search(replace(question, text=f"And {question.text}"))  # reworded, so that no cache holds a timed question
-    with progress("Timing recall") as report:
-        return interleaved(searches, asked, report)
+def add(memory: Memory, turn: Turn) -> None:
+    memory.add([(turn.role, turn.text)], user=turn.user, session=turn.session, at=turn.at, id=turn.id)
 
 
-def _time_adds(memories: Sequence[Memory], sizes: Sizes, progress: Progress) -> list[Timing]:
-    fresh = itertools.islice(dialogue(_USER, sizes.seed + 1), sizes.samples)
-    turns = [replace(turn, id=f"new-{turn.id}") for turn in fresh]
-    with progress("Timing add") as report:
-        return interleaved([partial(add, memory) for memory in memories], turns, report)
+def add_in_bulk(memory: Memory, turns: Iterable[Turn]) -> None:
+    """Write the rows that `add` would, but in one transaction, and with one ledger entry for each user."""
+    engine = memory.engine
+    engine.embedder.fill([])  # an embedder's first use is recorded, and must be read back outside the transaction
+    requests: dict[str, list[AddRequest]] = {}
+    for turn in turns:
+        request = AddRequest([(turn.role, turn.text)], [], turn.user, turn.session, turn.at, turn.id, tags={})
+        requests.setdefault(turn.user, []).append(request)
+    with engine.store.database.write():
+        for of_one_user in requests.values():
+            engine.add(*of_one_user)
+
+
+def flush(memory: Memory) -> None:
+    if failed := memory.flush():
+        raise ProctorError(f"Indexing failed, so its timing would mean nothing: {failed[0]}")
+
+
+@contextmanager
+def _open(folder: Path, reranker: bool | None = False) -> Iterator[Memory]:
+    memory = Memory(folder, embedder=InstantEmbeddings(), reranker=reranker, background=False)
+    try:
+        yield memory
+    finally:
+        memory.close(wait=False)
+
+
+def _fill(folder: Path, users: int, turns_each: int, seed: int, progress: Progress) -> None:
+    """Store and summarise every user's history, then ask each a question, which brings them into the index."""
+    total, [question] = users * turns_each, questions(turns_each, 1, seed)
+    memory = Memory(folder, embedder=InstantEmbeddings(), background=False, notes=False, reranker=False)
+    with memory, progress(f"Storing {total:,} turns") as report:
+        for done, batch in enumerate(_batches(history(users, turns_each, seed))):
+            report(total - done * _TURNS_PER_TRANSACTION)
+            add_in_bulk(memory, batch)
+        flush(memory)
+        for turn in history(users, 1, seed):
+            memory.recall(question.text, user=turn.user)
+
+
+def _add_against_new_store(name: str, memory: Memory, folder: Path, samples: int, seed: int) -> Figure:
+    turns = [replace(turn, id=f"new-{turn.id}") for turn in itertools.islice(dialogue(USER, seed + 1), 1 + samples)]
+    with _open(folder / "new") as new:
+        return Figure.beside(*interleaved({name: partial(add, memory), "a new store": partial(add, new)}, turns))
 
 
 def _finds(memory: Memory, question: Question) -> bool:
-    return any(item.turn == question.turn for item in memory.recall(question.text, user=_USER).evidence)
+    return any(item.turn == question.turn for item in memory.recall(question.text, user=USER).evidence)
+
+
+def _batches(turns: Iterator[Turn]) -> Iterator[list[Turn]]:
+    while batch := list(itertools.islice(turns, _TURNS_PER_TRANSACTION)):
+        yield batch

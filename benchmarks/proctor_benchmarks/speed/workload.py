@@ -1,7 +1,9 @@
-"""Seeded dialogue with the word statistics of real talk, questions about it, and an embedder that takes no time."""
+"""Seeded dialogue with the word statistics of real talk, questions, files, and an embedder that takes no time."""
 
+import io
 import itertools
 import random
+import textwrap
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,8 +12,9 @@ from functools import cache
 
 import numpy as np
 from langchain_core.embeddings import Embeddings
+from PIL import Image, ImageDraw, ImageFilter
 
-DIMENSIONS = 384
+USER = "user-0"  # the first, whom the questions are about
 
 _COMMON_WORDS = "the I and to a of that it you was in my for we is on with so but have at this they be not".split()  # noqa: SIM905
 _SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
@@ -49,8 +52,8 @@ class InstantEmbeddings(Embeddings):
     """The sum of a random vector for each word, so that texts which share words lie close together."""
 
     def __init__(self) -> None:
-        self.size = DIMENSIONS
-        self._rows = np.random.default_rng(0).standard_normal((8_192, DIMENSIONS), dtype=np.float32)
+        self.size = 384
+        self._rows = np.random.default_rng(0).standard_normal((8_192, self.size), dtype=np.float32)
 
     def embed_documents(self, texts: list[str]) -> list[list[float]]:
         return [self.embed_query(text) for text in texts]
@@ -59,10 +62,6 @@ class InstantEmbeddings(Embeddings):
         rows = [zlib.crc32(word.encode()) % len(self._rows) for word in _content_words(text)]
         vector: list[float] = self._rows[rows or [0]].sum(axis=0).tolist()
         return vector
-
-
-def user_name(number: int) -> str:
-    return f"user-{number}"
 
 
 def dialogue(user: str, seed: int) -> Iterator[Turn]:
@@ -83,7 +82,7 @@ def dialogue(user: str, seed: int) -> Iterator[Turn]:
 
 def history(users: int, turns_each: int, seed: int) -> Iterator[Turn]:
     """The users take turns, so that each one's rows lie scattered through the store, as they do in service."""
-    dialogues = [itertools.islice(dialogue(user_name(number), seed), turns_each) for number in range(users)]
+    dialogues = [itertools.islice(dialogue(f"user-{number}", seed), turns_each) for number in range(users)]
     return itertools.chain.from_iterable(zip(*dialogues, strict=True))
 
 
@@ -95,6 +94,36 @@ def questions(turns: int, count: int, seed: int) -> list[Question]:
         chosen = " ".join(rng.sample(words, min(4, len(words))))
         asked.append(Question(wording.format(words=chosen, at=turn.at), turn.id))
     return asked
+
+
+def draw_photo(rng: random.Random, size: tuple[int, int]) -> bytes:
+    """Soft, overlapping colours with no words, which take the path of a photo: OCR finds nothing, then a caption."""
+    image = Image.new("RGB", (1600, 1200), "skyblue")
+    pen = ImageDraw.Draw(image)
+    for _ in range(60):
+        pen.circle((rng.randrange(1600), rng.randrange(1200)), rng.randint(40, 300), fill=tuple(rng.randbytes(3)))
+    data = io.BytesIO()
+    image.filter(ImageFilter.GaussianBlur(12)).resize(size).save(data, "JPEG")
+    return data.getvalue()
+
+
+def text_pdf(pages: int, lines_on_a_page: int = 30, seed: int = 0) -> bytes:
+    lines = (line for turn in dialogue(USER, seed) for line in textwrap.wrap(turn.text, 90))
+    kids = " ".join(f"{4 + 2 * page} 0 R" for page in range(pages))
+    objects = [
+        "<</Type/Catalog/Pages 2 0 R>>",
+        f"<</Type/Pages/Count {pages}/Kids[{kids}]/MediaBox[0 0 600 800]/Resources<</Font<</F 3 0 R>>>>>>",
+        "<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>",
+    ]
+    for page in range(pages):
+        shown = " ".join(f"({line})'" for line in itertools.islice(lines, lines_on_a_page))
+        content = f"BT /F 10 Tf 13 TL 50 750 Td {shown} ET"
+        objects.append(f"<</Type/Page/Parent 2 0 R/Contents {5 + 2 * page} 0 R>>")
+        objects.append(f"<</Length {len(content)}>>\nstream\n{content}\nendstream")
+    parts = ["%PDF-1.4\n", *(f"{number} 0 obj\n{body}\nendobj\n" for number, body in enumerate(objects, 1))]
+    *offsets, end = itertools.accumulate(map(len, parts))
+    table = f"xref\n0 {len(parts)}\n0000000000 65535 f \n" + "".join(f"{at:010} 00000 n \n" for at in offsets)
+    return "".join([*parts, table, f"trailer\n<</Size {len(parts)}/Root 1 0 R>>\nstartxref\n{end}\n%%EOF\n"]).encode()
 
 
 def _content_words(text: str) -> list[str]:

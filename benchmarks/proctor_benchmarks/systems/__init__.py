@@ -22,7 +22,7 @@ SYSTEMS = {
     "bm25": "baselines:Bm25",
     "full-context": "baselines:FullContext",
     "langgraph-store": "baselines:LangGraphStore",
-    "mem0": "mem0:Mem0",
+    "mem0": "baselines:Mem0",
     "m3proctor": "published:M3Proctor",
     "dvr": "published:Dvr",
 }

@@ -1,25 +1,94 @@
-"""A generated ledger of any size, for timing what reads it. No figure in it was measured."""
+"""What an application waits for: the turns of a long thread, and the dashboard on a generated ledger."""
 
+import io
 import math
 import random
 import time
+from collections.abc import Iterator
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from itertools import repeat
+from pathlib import Path
 from typing import Any
 
+from langchain.agents import create_agent
+from langchain_core.language_models import GenericFakeChatModel
+from langchain_core.messages import BaseMessage, HumanMessage
+from PIL import Image
 from sqlalchemy import func, insert, select
 
+import proctor
 from proctor.ledger.records import NOTHING_RELEVANT, READ_STEP
 from proctor.ledger.rollups import DAY, day_of, latency_bin, rebuild_rollups
+from proctor.models.chat import EncodedImage
 from proctor.storage.database import Database
 from proctor.storage.ledger_schema import calls, details, entries, entry_tags
+from proctor.storage.store import Store
+from proctor_benchmarks.faults.stand_ins import open_instant
+from proctor_benchmarks.progress import Progress
+from proctor_benchmarks.speed.timing import Figure, interleaved, timing
+from proctor_integrations.dashboard.filters import Filters
+from proctor_integrations.dashboard.pages import overview_page
 
 DAYS, USERS, FILES = 90, 1_000, 5_000
 FEATURES = ("support", "search", "reports", "onboarding")
 
+_STRETCH, _TURNS_PER_PHOTO = 40, 10
+_PHOTO_SIZE = (1_600, 1_200)  # of noise, which is 1.7 MB as a JPEG
 _AT_ONCE = 10_000
 _READERS = {"gpt-5.6-terra": 2_000_000, "gpt-5.4": 2_500_000}  # picodollars a token
 _CAPTIONER = "gpt-5.4-mini", 750_000
 _DOUBTS = {"page": "page_figure", "image": "visual_detail", "chart": "chart_values", "dialogue": "long_history"}
 _USAGE = ("text_tokens", "image_tokens", "cached_tokens", "output_tokens", "picos", "estimated", "model")
+
+
+def thread(folder: Path, progress: Progress, turns: int) -> Iterator[Figure]:
+    """CPU time, with models that take none."""
+    with progress("Timing a thread"):
+        runs = [list(_turn_seconds(folder, turns, remembers=remembers)) for remembers in (True, False)]
+    for at in range(0, turns, _STRETCH):
+        names = f"turns {at + 1} to {min(at + _STRETCH, turns)}", "without memory"
+        yield Figure.beside(*(timing(name, run[at : at + _STRETCH]) for name, run in zip(names, runs, strict=True)))
+
+
+def _turn_seconds(folder: Path, turns: int, *, remembers: bool) -> Iterator[float]:
+    """The caller keeps the thread, since a checkpointer's own cost would hide Proctor's."""
+    with open_instant(folder) as memory:
+        middleware = [proctor.MemoryMiddleware(memory)] if remembers else []
+        agent = create_agent(GenericFakeChatModel(messages=repeat("Noted.")), middleware=middleware)
+        thread: list[BaseMessage] = []
+        for turn in range(turns):
+            said = f"How much did crate {turn} weigh on the night shift?"
+            content: Any = said if turn % _TURNS_PER_PHOTO else [{"type": "text", "text": said}, _photo(turn).block()]
+            state: Any = {"messages": [*thread, HumanMessage(content)]}
+            started = time.process_time()
+            thread = agent.invoke(state, {"configurable": {"user_id": "ana", "thread_id": "long"}})["messages"]
+            yield time.process_time() - started
+            memory.flush()
+
+
+def _photo(seed: int) -> EncodedImage:
+    encoded, noise = io.BytesIO(), random.Random(seed).randbytes(_PHOTO_SIZE[0] * _PHOTO_SIZE[1] * 3)
+    Image.frombytes("RGB", _PHOTO_SIZE, noise).save(encoded, "JPEG", quality=90)
+    return EncodedImage(encoded.getvalue(), "image/jpeg", _PHOTO_SIZE)
+
+
+def dashboard(folder: Path, progress: Progress, rows: int, samples: int) -> Iterator[Figure]:
+    month_ago, support = datetime.now(UTC) - timedelta(30), ("feature=support",)
+    views = {
+        "no filter": Filters(),
+        "30 days": Filters(since=month_ago.date().isoformat()),
+        "30 days, to the second": Filters(since=month_ago.isoformat()),
+        "the busiest user": Filters(user="user-1"),
+        "the commonest tag": Filters(tag=support),
+        "a typical user and a tag": Filters(user="user-100", tag=support),
+        "the busiest user and a tag": Filters(user="user-1", tag=support),
+    }
+    with closing(Store(folder)) as store, progress(f"Writing and reading {rows:,} entries"):
+        fill_ledger(store.database, rows)
+        for view, filters in views.items():
+            yield from interleaved({view: partial(overview_page, store)}, [filters] * (1 + samples))
 
 
 def fill_ledger(database: Database, rows: int, seed: int = 0) -> None:
