@@ -58,13 +58,15 @@ class ImageRule(ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class ImageTokens(ImageRule):
-    """Your own rule: an image costs `per_image`, plus `per_patch` for each square of `patch` pixels that it touches."""
+    """Your own rule: an image costs `per_image`, plus `per_patch` for each square of `patch` pixels that it touches.
+
+    It is first shrunk to `max_side`. With `reads_dense_text=False`, the model is sent no notes or canvases.
+    """
 
     per_image: int = 0
     per_patch: float = 0
     patch: int = 32
     max_side: int = 65_535
-    """The model shrinks an image whose long side is over this."""
 
     def __post_init__(self) -> None:
         amounts, sides = (self.per_image, self.per_patch), (self.patch, self.max_side)

@@ -18,12 +18,17 @@ from proctor.storage.ledger_schema import spending
 
 @dataclass(frozen=True)
 class BudgetAlert:
-    """What `Policy.on_budget` is called with."""
+    """What `Policy.on_budget` is called with.
+
+    Attributes:
+        reason: "cost_cap", "daily_budget" or "monthly_budget".
+        spent: In that question, day or month, before what was refused.
+    """
 
     user: str
-    reason: str  # cost_cap, daily_budget or monthly_budget
+    reason: str
     limit: Decimal
-    spent: Decimal  # in that question, day or month, before what was refused
+    spent: Decimal
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,7 @@ class Spending:
         theirs = [entry for entry in posting.waiting(self._database) if entry.user == user]
         with snapshot(self._database) as connection:
             unposted = [(entry.time, known_picos(entry.calls)) for entry in posting.unposted(connection, theirs)]
-            return breach(connection, Reservation(user, dollars(1), time.time()), daily, monthly, unposted)
+            return _breach(connection, Reservation(user, dollars(1), time.time()), daily, monthly, unposted)
 
     def reserve(
         self, user: str, usd: Decimal, daily: Decimal | None, monthly: Decimal | None
@@ -54,7 +59,7 @@ class Spending:
         posting.post(self._database)
         with self._database.write() as connection:
             add_spending(connection, user, wanted.time, 0)  # locks the user's row
-            if alert := breach(connection, wanted, daily, monthly):
+            if alert := _breach(connection, wanted, daily, monthly):
                 return alert
             add_spending(connection, user, wanted.time, picos(usd))
         return wanted
@@ -66,7 +71,7 @@ class Spending:
             add_spending(connection, reservation.user, reservation.time, -picos(reservation.usd))
 
 
-def breach(
+def _breach(
     connection: Connection,
     wanted: Reservation,
     daily: Decimal | None,

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
 from itertools import accumulate
-from typing import Any
+from typing import Any, Literal
 
 from sqlalchemy import BigInteger, ColumnElement, Connection, Select, cast, exists, func, select, union_all
 
@@ -128,14 +128,25 @@ def _measures(row: Sequence[Any]) -> Measures:
 
 @dataclass(frozen=True)
 class Totals:
+    """The sums over some of the ledger's entries.
+
+    Attributes:
+        count: How many entries or, by model and by step, how many calls.
+        tokens: `text_tokens`, `image_tokens` and `output_tokens` together.
+        cached_tokens: The part of the input that came from a provider's cache.
+        usd: None if any price is unknown.
+        known_usd: The part that could be priced.
+        estimated: Whether Proctor counted any of the tokens itself.
+    """
+
     count: int
     tokens: int
     text_tokens: int
     image_tokens: int
     cached_tokens: int
     output_tokens: int
-    usd: Decimal | None  # None if any price is unknown
-    known_usd: Decimal  # the part that could be priced
+    usd: Decimal | None
+    known_usd: Decimal
     estimated: bool
 
 
@@ -172,16 +183,6 @@ class Alternatives:
         self._groups = [_alike(label, measures) for label, measures in sums.by_label(CHOICE).items()]
         self.spent = total(group.sums for group in self._groups)
         self.movable = sum(group.sums["rows"] for group in self._groups if group.percent is not None)
-
-    def against_all_attached(self) -> Saving:
-        return self._saving("more_if_all_attached")
-
-    def against_full_history(self) -> Saving:
-        return self._saving("more_if_full_history")
-
-    def against_filling(self) -> Saving:
-        """Against filling the budget for the messages that were sent nothing."""
-        return self._saving("more_if_filled")
 
     def escalations(self) -> list[int]:
         """How many questions escalate at each of THRESHOLDS."""
@@ -224,7 +225,9 @@ class Alternatives:
                 steps[min(max(group.percent, 0), THRESHOLDS[-1]) + 1] += weigh(group)
         return accumulate(steps[:-1])
 
-    def _saving(self, measure: str) -> Saving:
+    def saving(self, against: Literal["all_attached", "full_history", "filled"]) -> Saving:
+        """Against attaching every quoted picture, sending all of a history, or filling the budget of every message."""
+        measure = f"more_if_{against}"
         more = [(group.sums[measure], group.token_picos) for group in self._groups if group.sums[measure]]
         tokens, known = sum(count for count, _ in more), all(rate is not None for _, rate in more)
         usd = dollars(sum(count * (rate or 0) for count, rate in more)) if known else None
@@ -245,10 +248,24 @@ def _token_ratios(prices: PriceList, logged: str, other: str) -> tuple[float, fl
 
 @dataclass(frozen=True)
 class Costs(Totals):
+    """What `Memory.costs` returns: the fields of `Totals`, and `Totals` for each name in each breakdown.
+
+    Attributes:
+        queries: How many of the entries are questions.
+        escalation_rate: The share of the questions that were sent a picture.
+        by_rung: The questions, by the last rung that each reached, from "pins" to "look".
+        by_tier: The questions, as "text" or "visual".
+        by_step: The calls, by their purpose, such as "caption" or "answer".
+        memory_tokens: With `memory_usd`, all but the rest of your own requests: prompts, history and replies.
+        manager_tokens: With `manager_usd`, the manager's calls.
+        nothing_sent_rate: The share of the questions that got at most the profile.
+        nothing_sent_saved_tokens: With `nothing_sent_saved_usd`, about what filling their budgets would have added.
+    """
+
     queries: int
     escalation_rate: float
     by_operation: dict[str, Totals]
-    by_rung: dict[str, Totals]  # the questions, by the highest rung of the cascade that each reached
+    by_rung: dict[str, Totals]
     by_tier: dict[str, Totals]
     by_reason: dict[str, Totals]
     by_modality: dict[str, Totals]
@@ -256,12 +273,12 @@ class Costs(Totals):
     by_step: dict[str, Totals]
     by_user: dict[str, Totals]
     by_tag: dict[str, Totals]
-    memory_tokens: int  # of `tokens`, all but the rest of your own requests: their prompts, history and replies
+    memory_tokens: int
     memory_usd: Decimal | None
-    manager_tokens: int  # of `tokens`, the manager's calls
+    manager_tokens: int
     manager_usd: Decimal | None
-    nothing_sent_rate: float  # the share of the questions for which nothing was relevant
-    nothing_sent_saved_tokens: int  # an estimate, against filling their budgets
+    nothing_sent_rate: float
+    nothing_sent_saved_tokens: int
     nothing_sent_saved_usd: Decimal | None
 
 
@@ -284,7 +301,7 @@ def costs_of(sums: Sums, most: int | None = None) -> Costs:
         {label: total([measures]) for label, measures in sums.by_label(facet, most).items()} for facet in (USER, TAG)
     )
     queries = sum(totals.count for totals in by_tier.values())
-    spent, saving = total(kinds.values()), Alternatives(sums).against_filling()
+    spent, saving = total(kinds.values()), Alternatives(sums).saving("filled")
     rest_tokens, rest_picos = (sum(call[name] for call in calls.values()) for name in ("rest_tokens", "rest_picos"))
     manager = total(measures for label, measures in calls.items() if label.split(" ")[0] in MANAGER_STEPS)
     return Costs(

@@ -147,7 +147,7 @@ def test_the_saving_is_the_picture_that_was_quoted_but_not_sent(memory, store, a
     question = "What colour is the toy in the photo?"
     memory.recall(question, user="ana", policy=Policy(mode="never"), tags={"run": "text"})
     with summing(store.database, Selection(tags={"run": "text"})) as sums:
-        saving = Alternatives(sums).against_all_attached()
+        saving = Alternatives(sums).saving("all_attached")
     assert saving.tokens == asked["toy"].usage.image_tokens
     assert saving.usd == PriceList().usd("gpt-4.1", input_tokens=saving.tokens)
 
