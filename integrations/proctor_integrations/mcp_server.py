@@ -1,7 +1,7 @@
 """One user's memory as an MCP server, with the tools that agents get."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 from typing import Unpack
@@ -27,8 +27,8 @@ def build_server(
     if caller is None:
         raise InputError('With mode="off" there is nothing to serve. Use "read_only" or "read_write".')
 
-    def search_memory(query: str) -> str:
-        return actions.search(memory, caller, query, with_ids=allow_forget)[0]
+    def search_memory(query: str, since: str = "", until: str = "") -> str:
+        return actions.search(memory, caller, query, since, until, with_ids=allow_forget)[0]
 
     def look(what: str) -> list[str | Image]:
         if isinstance(found := actions.look(engine, caller, what), str):
@@ -39,6 +39,11 @@ def build_server(
     def read_attachment(name: str, pages: str = "", start: int = 0) -> str:
         return actions.read(memory, caller, name, pages, start, actions.FILE_BUDGET)[0]
 
+    def query_table(
+        table: str, sql: str, decimal: actions.DecimalMark = None, date_order: actions.DateOrder = None
+    ) -> str:
+        return actions.query(memory, caller, table, sql, decimal, date_order)[0]
+
     def remember(text: str) -> str:
         return actions.remember(memory, caller, text)
 
@@ -46,8 +51,10 @@ def build_server(
         return actions.forget(memory, caller, turn_id)
 
     server = MCPServer("proctor", version=version("proctor-memory"), log_level="WARNING")
-    writers = [remember, *[forget] * allow_forget] * caller.writes
-    for tool in (search_memory, look, *writers, read_attachment):
+    writers: list[Callable[..., str]] = []
+    if caller.writes:
+        writers = [remember, forget] if allow_forget else [remember]
+    for tool in (search_memory, look, *writers, read_attachment, query_table):
         hints = ToolAnnotations(
             read_only_hint=tool not in writers, destructive_hint=tool is forget, open_world_hint=False
         )

@@ -67,7 +67,7 @@ class Sessions:
     def latest(self, user: str, session: str | None, most: int | None = None) -> list[tuple[str, str]]:
         """The ids and fingerprints of a session's turns, latest first. With no session, of the turns that have none."""
         theirs = _sessions.named & (_sessions.name == session) if session else ~_sessions.named
-        query = select(_turns.id, _turns.fingerprint).join(schema.sessions)
+        query = select(_turns.id, _turns.fingerprint).join_from(schema.turns, schema.sessions)
         query = query.join(schema.owners, schema.owners.c.key == _sessions.owner)
         query = query.where(schema.owners.c.name == user, theirs)
         with self._database.read() as connection:

@@ -25,7 +25,7 @@ from proctor.text.tables import Table, row_line
 
 logger = logging.getLogger(__name__)
 
-_MESSAGE = "message:"
+MESSAGE_TABLE = "message:"
 _NUMBERED = re.compile(r"(.+)#([1-9]\d{0,5})")
 _OUTLINES = "outlines of tables, version 1, as {}"  # raise it when readers find other tables
 _SEVERAL_ROWS = re.compile(r"(?:[|\t]|[;,]\S).*\n.*(?:[|\t]|[;,]\S)")
@@ -86,8 +86,8 @@ class StoredTables:
         if numbered and any(file.name == name for owner in owners for file in files.named_like(owner, name)):
             numbered = None
         name, number = (numbered[1], int(numbered[2])) if numbered else (name, None)
-        if name.startswith(_MESSAGE):
-            source = self._message(files, owners, name.removeprefix(_MESSAGE))
+        if name.startswith(MESSAGE_TABLE):
+            source = self._message(files, owners, name.removeprefix(MESSAGE_TABLE))
         else:
             source = self._file(files, find_file(files, owners, name))
         infos = _infos(source.name, _outlines(source.tables))
@@ -146,7 +146,7 @@ class StoredTables:
         texts = next(filter(None, (files.messages(owner, turn_id) for owner in owners)), None)
         if texts is None:
             raise InputError(f"There is no message with the id {turn_id!r} in this memory. Recall names its tables.")
-        return _Source(_MESSAGE + turn_id, [(None, table) for text in texts for table in tables_in_message(text)])
+        return _Source(MESSAGE_TABLE + turn_id, [(None, table) for text in texts for table in tables_in_message(text)])
 
     def _file(self, files: Files, file: FileRow) -> _Source:
         if file.has_pixels:

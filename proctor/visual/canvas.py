@@ -7,7 +7,7 @@ from math import ceil
 from PIL import Image
 
 from proctor.costs.images import Size
-from proctor.visual.typesetter import PageStyle, Typesetter
+from proctor.visual.typesetter import PageStyle, Typesetter, label
 
 PICTURE_BOX = (400, 400)  # pixels
 _GUTTER = 8
@@ -73,8 +73,8 @@ class CanvasRenderer:
         left = page.width - margin - PICTURE_BOX[0]
         for number, (figure, picture) in enumerate(zip(canvas.figures, pictures, strict=True), 1):
             top = round(self._margin + self._pitch * figure.row)
-            label = self._wide.draw([f"picture {number}"])
-            page.paste(label.crop((margin, margin, label.width, label.height)), (left, top + 1))
+            name = self._wide.draw([label(f"picture {number}")])
+            page.paste(name.crop((margin, margin, name.width, name.height)), (left, top + 1))
             page.paste(picture.resize(figure.size, Image.Resampling.LANCZOS), (left, top + ceil(self._pitch)))
         return page
 

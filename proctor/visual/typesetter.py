@@ -15,6 +15,8 @@ from proctor import forks
 
 _DEJAVU_SANS = Path(__file__).with_name("fonts") / "DejaVuSans.ttf"  # as wide as the paper's Verdana, and free
 _RIGHT_TO_LEFT = ("R", "AL", "AN")
+_LABEL = "\ue000"  # opens each word of a label. It is for private use, so `can_draw` refuses any text that holds it
+_LABEL_GROUND = 205  # a light grey
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,16 @@ class PageStyle:
         return (self.height - 2 * self.margin) // self.line_height
 
 
+def label(text: str) -> str:
+    """Proctor's own words on a page, such as a speaker. They are drawn on grey, which no stored text can imitate."""
+    return " ".join(_LABEL + word for word in text.split())
+
+
+def plain(line: str) -> str:
+    """A line as it reads, without what marks its labels."""
+    return line.replace(_LABEL, "")
+
+
 class Typesetter:
     """`fallback` supplies a font for what DejaVu Sans lacks, such as Chinese. It is called only for such text."""
 
@@ -58,10 +70,12 @@ class Typesetter:
     def wrap(self, text: str, after: str = "") -> list[str]:
         """The text as lines of the page's width, with white space collapsed. `after` is a line to carry on from."""
         room, space = self.style.pixels(self.style.width - 2 * self.style.margin), self._width(" ")
-        lines, used = [after], self._measure(after)
+        lines, used = [after], self._line_width(after)
         for word in _flat(text).split():
             gap = " " if lines[-1] else ""
-            for piece in word if self._width(word) > room / 4 and not word.isascii() else self._whole(word, room):
+            for piece in (
+                word if self._width(word) > room / 4 and not plain(word).isascii() else self._whole(word, room)
+            ):
                 width = self._width(piece)
                 if used + space * len(gap) + width > room:
                     lines.append("")
@@ -72,21 +86,29 @@ class Typesetter:
 
     def size_of(self, lines: Sequence[str]) -> tuple[int, int]:
         margin, pitch = self.style.pixels(self.style.margin), self.style.pixels(self.style.line_height)
-        width = min(self.style.size[0], round(2 * margin + max(map(self._measure, lines), default=0)))
+        width = min(self.style.size[0], round(2 * margin + max(map(self._line_width, lines), default=0)))
         return width, round(2 * margin + pitch * len(lines))
 
     def draw(self, lines: Sequence[str]) -> Image.Image:
         """Black on white, cropped to the lines."""
         margin, pitch = self.style.pixels(self.style.margin), self.style.pixels(self.style.line_height)
-        page = Image.new("L", self.size_of(lines), "white")
-        pen = ImageDraw.Draw(page)
+        page, space = Image.new("L", self.size_of(lines), "white"), self._width(" ")
         for number, line in enumerate(lines):
-            left, baseline = margin, round(margin + pitch * number + self.style.pixels(self.style.font_size) * 0.85)
-            for face, run in self._runs(line):
-                with face.lock:
-                    pen.text((round(left), baseline), run, fill="black", font=face.font, anchor="ls")
-                    left += face.font.getlength(run)
+            left, top = margin, margin + pitch * number
+            baseline = round(top + self.style.pixels(self.style.font_size) * 0.85)
+            for word in line.split(" "):
+                if word.startswith(_LABEL):
+                    ground = left - space / 2, top, left + self._width(word) + space / 2, top + pitch
+                    page.paste(_LABEL_GROUND, tuple(map(round, ground)))
+                for face, run in self._runs(word):
+                    ink, (across, down), width = face.render(run)
+                    page.paste(0, (round(left) + across, baseline + down), ink)
+                    left += width
+                left += space
         return page
+
+    def _line_width(self, line: str) -> float:
+        return sum(map(self._width, line.split(" "))) + line.count(" ") * self._width(" ")
 
     def _whole(self, word: str, room: float) -> Sequence[str]:
         return [word] if self._width(word) <= room else word
@@ -104,7 +126,7 @@ class Typesetter:
         return self._main if ord(character) in self._main.characters else self._spare
 
     def _runs(self, text: str) -> list[tuple["_Face", str]]:
-        if text.isascii():
+        if (text := plain(text)).isascii():
             return [(self._main, text)]
         return [(face, "".join(run)) for face, run in groupby(text, self._face_for)]
 
@@ -118,10 +140,19 @@ class _Face:
         self.font = ImageFont.truetype(io.BytesIO(data), size, layout_engine=ImageFont.Layout.BASIC)
         self.characters = frozenset(TTFont(io.BytesIO(data), lazy=True).getBestCmap())
         self.lock = forks.Lock()  # FreeType keeps its current glyph on the face
+        self.render = lru_cache(maxsize=8_192)(self._render)  # FreeType is slow, and words repeat
 
     def measure(self, text: str) -> float:
         with self.lock:
             return self.font.getlength(text)
+
+    def _render(self, text: str) -> tuple[Image.Image, tuple[int, int], float]:
+        """The text as a mask, where that lies from the start of its baseline, and its width."""
+        with self.lock:
+            left, top, right, bottom = map(int, self.font.getbbox(text, anchor="ls"))
+            ink = Image.new("L", (right - left, bottom - top))
+            ImageDraw.Draw(ink).text((-left, -top), text, fill=255, font=self.font, anchor="ls")
+            return ink, (left, top), self.font.getlength(text)
 
 
 _face = lru_cache(maxsize=8)(_Face)

@@ -3,8 +3,15 @@
 import uuid
 
 from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.tools import tool
 
 from tests.samples import image_block
+
+
+@tool
+def weather() -> str:
+    """Today's weather."""
+    return "Drizzle."
 
 
 def as_user(user="ana", thread="t1"):
@@ -26,5 +33,10 @@ def calling(*calls):
 
 def checkpointed(saver):
     """Every byte that the checkpointer holds."""
+    saver.setup()
     rows = saver.conn.execute("SELECT checkpoint, metadata FROM checkpoints UNION ALL SELECT value, x'' FROM writes")
     return b"".join(cell for row in rows for cell in row)
+
+
+def tools_of(model):
+    return {tool["function"]["name"] for tool in model.tools}

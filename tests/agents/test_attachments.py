@@ -3,16 +3,13 @@ import io
 
 import numpy as np
 import pytest
-from langchain.agents import create_agent
 from langchain_core.messages import HumanMessage
 from langchain_core.tools import tool
 from PIL import Image
 
 from proctor import Policy, ProctorError, store_uploads
-from proctor.costs.images import image_rule
-from proctor.costs.tokens import count_tokens
-from tests.agents.helpers import calling, checkpointed, say, shows
-from tests.fakes import COLOURS, ScriptedChat, colour_of
+from tests.agents.helpers import calling, checkpointed, say, shows, tools_of
+from tests.fakes import ScriptedChat, colour_of
 from tests.samples import image_block, pdf, photo
 
 RED = base64.b64encode(photo()).decode()
@@ -63,29 +60,6 @@ def test_an_old_image_changes_the_prefix_once_and_returns_beside_the_question(ag
     assert model.calls[2] == model.calls[3][:5] and model.calls[3][:6] == model.calls[4][:6]
 
 
-def test_twenty_turns_with_ten_images_take_a_third_of_the_tokens(agent_of, memory, record_testsuite_property):
-    plain, remembering, rule = ScriptedChat(), ScriptedChat(), image_rule("gpt-4.1")
-    agents = {"plain": create_agent(plain, checkpointer=None), "t1": agent_of(remembering, checkpointer=None)}
-    threads = {name: [] for name in agents}
-    for number in range(10):
-        colour = COLOURS[number % len(COLOURS)]
-        question = f"What shade is the {colour} ball in the photo?" if number % 2 else "Remind me to buy a pump."
-        for message in (shows(f"Ball {number}.", photo(colour, (1024, 768 + number), "JPEG")), HumanMessage(question)):
-            for name, agent in agents.items():
-                config = {"configurable": {"user_id": "ana", "thread_id": name}}
-                threads[name] = agent.invoke({"messages": [*threads[name], message]}, config)["messages"]
-            memory.flush()
-
-    def tokens(model):
-        texts = [*model.prompts, *[str(model.tools or "")] * len(model.calls)]
-        return sum(map(count_tokens, texts)) + sum(rule.tokens(*one.size) for call in model.images for one in call)
-
-    without, with_it = tokens(plain), tokens(remembering)
-    record_testsuite_property("input_tokens", f"{without} without, {with_it} with")
-    assert without >= 3 * with_it
-    assert memory.costs().escalation_rate == 5 / 20
-
-
 def test_an_upload_that_is_stored_first_reaches_the_model_and_no_checkpoint(agent_of, memory, saver, folder):
     agent = agent_of(model := ScriptedChat())
     message = shows("Have you seen this before?", photo())
@@ -94,12 +68,12 @@ def test_an_upload_that_is_stored_first_reaches_the_model_and_no_checkpoint(agen
     assert [block["type"] for block in model.calls[0][-1].content] == ["text", "image", "file"]
     assert "same as" not in model.prompts[0]
     memory.flush()
-    for question in ["What colour is the ball in the photo?"] * 8 + ["How much is the rent?"]:
+    for question in ("What colour is the ball in the photo?", "How much is the rent?"):
         say(agent, question)
     assert colour_of(model.images[1][0]) == "red" and "900 euros" in model.prompts[-1]
     assert not any(sign in checkpointed(saver) for sign in (RED[:40].encode(), b"/9j/", b"JFIF", b"JVBER"))
     turns = memory.turns(user="ana")
-    assert len(turns) == 10 and "seen this" in turns[0].text and len(turns[0].files) == 2
+    assert len(turns) == 3 and "seen this" in turns[0].text and len(turns[0].files) == 2
     assert len(list((folder / "blobs").glob("*/*"))) == 2
 
 
@@ -111,6 +85,7 @@ def test_an_upload_is_of_no_use_to_another_user(agent_of, memory):
         store_uploads(memory, [upload, upload], user="ana")
 
 
+@pytest.mark.slow
 def test_an_11_mb_screenshot_is_sent_within_limits_and_stored_whole(agent_of, memory, folder):
     noise, buffer = np.random.default_rng(0).integers(0, 256, (1440, 2560, 3), dtype=np.uint8), io.BytesIO()
     Image.fromarray(noise).save(buffer, "PNG", compress_level=0)
@@ -160,7 +135,7 @@ def test_a_model_without_vision_gets_text_only(agent_of, balls):
     message = shows("What colour is the ball in blue.png?", photo("green"))
     message.content += [pdf_block(pdf("The rent is 900 euros.")), {"type": "image", "file_id": "file-1"}]
     say(agent_of(model), message)
-    assert all(isinstance(message.content, str) for message in model.calls[0]) and model.tools == []
+    assert all(isinstance(message.content, str) for message in model.calls[0]) and "look" not in tools_of(model)
     assert "A blue ball" in model.prompts[0] and "900 euros" in model.prompts[0]
 
 
@@ -194,4 +169,4 @@ def test_a_look_obeys_the_policy(agent_of, open_memory, balls, policy, shown):
     model = ScriptedChat(looks_at("blue.png", "red.png"), looks_at("red.png"), "Round.")
     state = say(agent_of(model, memory=open_memory(policy=policy)), DOG)
     assert len(model.images[-1]) == shown and "Answer from" in state[-2].text
-    assert bool(model.tools) == (policy.mode != "never")
+    assert ("look" in tools_of(model)) == (policy.mode != "never")

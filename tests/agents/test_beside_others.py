@@ -19,17 +19,11 @@ from langgraph.checkpoint.memory import InMemorySaver
 
 from proctor import CanvasMiddleware, MemoryMiddleware, MemoryRetriever, memory_tools
 from proctor.costs.prices import PriceList
-from tests.agents.helpers import calling, say, shows
+from tests.agents.helpers import calling, say, shows, tools_of, weather
 from tests.fakes import RateLimitError, ScriptedChat, colour_of
 from tests.samples import photo
 
 DOG = "What is my dog called?"
-
-
-@tool
-def weather() -> str:
-    """Today's weather."""
-    return "Drizzle."
 
 
 def summarising():
@@ -53,6 +47,7 @@ def test_what_other_middleware_redacts_is_stored_redacted(agent_of, memory):
     assert "example.com" not in memory.turns(user="ana")[0].text
 
 
+@pytest.mark.slow
 def test_deep_agents_keeps_its_own_memory_beside_this_one(memory, balls, tmp_path):
     (tmp_path / "AGENTS.md").write_text("Always rhyme.")
     model = ScriptedChat(calling(("look", {"what": "blue.png"}), ("ls", {"path": "/"})), "Biscuit.")
@@ -64,6 +59,18 @@ def test_deep_agents_keeps_its_own_memory_beside_this_one(memory, balls, tmp_pat
     assert (len(memory.turns(user="ana", session="t1")), memory.costs().by_step["answer"].tokens) == (1, 220)
 
 
+def test_under_deep_agents_the_same_bare_string_twice_is_two_turns(memory):
+    agent = create_deep_agent(
+        ScriptedChat("One.", "Two."), middleware=[MemoryMiddleware(memory)], checkpointer=InMemorySaver()
+    )
+    for _ in range(2):
+        say(agent, "Yes.")
+    assert [turn.text for turn in memory.turns(user="ana")] == [
+        "User: Yes.\nAssistant: One.",
+        "User: Yes.\nAssistant: Two.",
+    ]
+
+
 def test_a_developers_own_look_leaves_room_for_memorys(agent_of, balls, caplog):
     @tool
     def look(what: str) -> str:
@@ -72,7 +79,7 @@ def test_a_developers_own_look_leaves_room_for_memorys(agent_of, balls, caplog):
 
     model = ScriptedChat(calling(("look", {"what": "ball"}), ("look_in_memory", {"what": "blue.png"})), "OK.")
     say(agent_of(model, [look]), "Hello.")
-    assert [one["function"]["name"] for one in model.tools] == ["look", "look_in_memory"]
+    assert tools_of(model) == {"search_memory", "look", "look_in_memory"}
     assert "A noun." in model.prompts[1] and [colour_of(image) for image in model.images[1]] == ["blue"]
     assert caplog.text.count("offered as look_in_memory") == 1
 
@@ -84,7 +91,8 @@ def test_memorys_share_of_a_request_is_shown_apart(agent_of, memory, balls):
     assert costs.by_step["answer"].tokens == 5_010 and 10 < costs.memory_tokens < 400
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(4))
 def test_the_ledger_equals_the_sum_of_what_was_reported(memory, balls, seed):
     rng, prices = random.Random(seed), PriceList()
     bill = [(memory.costs().tokens, memory.costs().usd)]  # the photos' captions

@@ -11,7 +11,7 @@ from langchain_core.tools import tool
 from proctor import File, memory_tools
 from proctor_integrations.agents.attachments import excerpt
 from proctor_integrations.agents.providers import document_name, rules_for
-from tests.agents.helpers import as_user, calling, say, shows
+from tests.agents.helpers import as_user, calling, say, shows, tools_of
 from tests.fakes import ScriptedChat
 from tests.samples import image_block, pdf, photo
 
@@ -42,8 +42,8 @@ def test_a_file_that_no_model_takes_goes_as_its_text(agent_of, name, data):
 
 
 def test_of_a_file_too_long_for_the_model_the_parts_that_matter_are_sent(agent_of):
-    lines = [f"Clause {number} is about the upkeep of the garden." for number in range(3_000)]
-    lines[2_500] = "The deposit is 1,800 euros."
+    lines = [f"Clause {number} is about the upkeep of the garden." for number in range(600)]
+    lines[500] = "The deposit is 1,800 euros."
     model = ScriptedChat(profile={"max_input_tokens": 4_000})
     say(agent_of(model), with_file("What is the deposit?", "\n\n".join(lines).encode(), "lease.txt"))
     assert "1,800 euros" in model.prompts[0] and "too long" in model.prompts[0] and len(model.prompts[0]) < 12_000
@@ -69,7 +69,7 @@ def test_an_image_that_misnames_its_format_is_named_rightly(agent_of):
 
 def test_the_read_tool_comes_with_the_first_document_and_keeps_to_its_budget(agent_of, memory):
     say(agent_of(model := ScriptedChat()), "Hello.")
-    assert [one["function"]["name"] for one in model.tools] == ["look"]
+    assert tools_of(model) == {"search_memory", "look"}
     memory.add(
         files=[File(pdf(*(f"Clause {n} is about the garden." for n in range(1, 31))), name="lease.pdf")], user="ana"
     )

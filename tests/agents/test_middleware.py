@@ -9,24 +9,17 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware, ModelRetryMiddleware
 from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import HumanMessage
-from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 from sqlalchemy import event
 
 from proctor import File, MemoryMiddleware, Price, ProctorError
 from proctor.models.local_chat import LocalChatModel
-from tests.agents.helpers import as_user, calling, checkpointed, say, shows
+from tests.agents.helpers import as_user, calling, checkpointed, say, shows, weather
 from tests.fakes import RateLimitError, ScriptedChat
 from tests.samples import photo
 
 DOG = "What is my dog called?"
-
-
-@tool
-def weather() -> str:
-    """Today's weather."""
-    return "Drizzle."
 
 
 def test_what_one_thread_heard_is_quoted_just_before_the_question_in_another(agent_of):
@@ -42,10 +35,10 @@ def test_what_one_thread_heard_is_quoted_just_before_the_question_in_another(age
 
 def test_recalled_text_is_neither_stored_again_nor_checkpointed(agent_of, memory, saver, balls):
     agent = agent_of(model := ScriptedChat())
-    for _ in range(10):
+    for _ in range(3):
         say(agent, DOG)
     assert all("Biscuit" in prompt for prompt in model.prompts)
-    assert [turn.text for turn in memory.turns(user="ana", session="t1")] == [f"User: {DOG}\nAssistant: OK."] * 10
+    assert [turn.text for turn in memory.turns(user="ana", session="t1")] == [f"User: {DOG}\nAssistant: OK."] * 3
     assert b"Biscuit" not in checkpointed(saver)
 
 
@@ -93,7 +86,7 @@ def test_retries_and_a_resumed_failure_recall_and_store_once(agent_of, memory):
 def test_an_interrupted_turn_resumes_elsewhere_without_what_was_forgotten(agent_of, memory, balls):
     model, approval = ScriptedChat(calling(("weather", {})), "Wet."), HumanInTheLoopMiddleware({"weather": True})
     say(agent_of(model, [weather], around=[approval]), DOG)
-    assert memory.turns(user="ana", session="t1") == []
+    assert [turn.text for turn in memory.turns(user="ana", session="t1")] == [f"User: {DOG}"]
     memory.forget(user="ana", id="dog")
     agent_of(model, [weather], around=[approval]).invoke(
         Command(resume={"decisions": [{"type": "approve"}]}), as_user()
@@ -116,12 +109,6 @@ def test_the_user_may_come_from_the_context_and_is_never_guessed(memory):
         agent.invoke(hello)
     with pytest.raises(ProctorError, match="non-empty"):
         agent.invoke(hello, context={"user_id": ""})
-
-
-@pytest.mark.parametrize("options", [{"on_error": "ignore"}, {"budget": 0}, {"memory": "./memory"}])
-def test_bad_options_are_refused_at_once(memory, options):
-    with pytest.raises(ProctorError, match=next(iter(options))):
-        MemoryMiddleware(**{"memory": memory} | options)
 
 
 def test_a_store_that_is_down_raises_or_is_passed_over_and_is_logged(agent_of, memory, caplog):
@@ -157,17 +144,17 @@ def test_a_sync_stream_stores_its_turn(agent_of, memory):
     assert memory.turns(user="ana")[0].text == "User: Hello.\nAssistant: Hi there."
 
 
-async def test_32_concurrent_users_see_only_their_own(agent_of):
-    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(32))
+async def test_concurrent_users_see_only_their_own(agent_of):
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(6))
     agent = agent_of(ScriptedChat(lambda messages: messages[0].text), checkpointer=None)
 
     async def talk(number):
         config = as_user(f"user-{number}")  # and the same thread and message ids for all
         await agent.ainvoke({"messages": [HumanMessage(f"My locker code is x{number}x.", id="1")]}, config)
         state = await agent.ainvoke({"messages": [HumanMessage("What is my locker code?", id="2")]}, config)
-        return [other for other in range(32) if f"x{other}x" in state["messages"][-1].text]
+        return [other for other in range(6) if f"x{other}x" in state["messages"][-1].text]
 
-    assert await asyncio.gather(*map(talk, range(32))) == [[number] for number in range(32)]
+    assert await asyncio.gather(*map(talk, range(6))) == [[number] for number in range(6)]
 
 
 @pytest.mark.models

@@ -4,7 +4,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 
 from proctor import MemoryState, ProctorError, memory_tools, recall_graph, recall_node, remember_node, with_memory
-from tests.agents.helpers import as_user, calling, checkpointed, say
+from tests.agents.helpers import as_user, calling, checkpointed, say, shows
 from tests.fakes import ScriptedChat, colour_of
 from tests.samples import photo
 
@@ -56,3 +56,13 @@ def test_a_recall_does_not_change_when_its_picture_is_read(memory):
 def test_a_state_with_no_place_for_the_recall_is_explained(memory):
     with pytest.raises(ProctorError, match="MemoryState"):
         say(build(memory, ScriptedChat(), recall_node, schema=MessagesState), "Hello.")
+
+
+def test_a_hand_built_graph_keeps_uploads_out_of_its_recall_and_forgets_an_edited_turn(memory, saver):
+    graph = build(memory, model := ScriptedChat(), recall_node, saver)
+    say(graph, "Hello.")
+    before = {"configurable": graph.get_state(as_user()).config["configurable"] | {"user_id": "ana"}}
+    say(graph, shows("My dog is called Rex.", photo()))
+    assert all(len(str(state.values.get("recalled"))) < 2_000 for state in graph.get_state_history(as_user()))
+    graph.invoke({"messages": ["My dog is called Biscuit."]}, before)
+    assert "Rex" not in model.prompts[-1] and len(memory.turns(user="ana")) == 2

@@ -25,7 +25,7 @@ from proctor import (
     store_uploads,
     with_memory,
 )
-from tests.agents.helpers import as_user, calling, checkpointed, say, shows
+from tests.agents.helpers import as_user, calling, checkpointed, say, shows, tools_of, weather
 from tests.canvases.helpers import chat
 from tests.fakes import ScriptedChat, colour_of
 from tests.samples import pdf, photo
@@ -33,12 +33,6 @@ from tests.test_docs import DOCS, examples
 from tests.test_docs import run as run_examples  # noqa: F401 - a fixture
 
 DOG, LEAVE = "What is my dog called?", "How many days of annual leave do staff get?"
-
-
-@tool
-def weather() -> str:
-    """Today's weather."""
-    return "Drizzle."
 
 
 @tool
@@ -138,7 +132,7 @@ def test_a_read_only_run_recalls_and_changes_nothing(agent_of, memory, balls, mo
     result = run(agent, shows(DOG, photo("green")), user_id="ana", memory_mode=asked)
     assert "Biscuit" in model.prompts[0] and "read-only" in result["messages"][-2].text
     assert [turn.id for turn in memory.turns(user="ana")] == ["dog", "red", "blue"]
-    assert [tool["function"]["name"] for tool in model.tools] == ["look", "search_memory"]
+    assert tools_of(model) == {"look", "search_memory"}
 
 
 def test_a_run_without_memory_needs_no_user_and_leaves_no_trace(agent_of, memory, balls):
@@ -204,23 +198,26 @@ def test_the_nodes_take_the_same_options(memory, saver, recall):
         say(graph(), LEAVE, thread="t3")
 
 
-@pytest.mark.parametrize(
-    "wrong",
-    [
-        {"mode": "readonly"},
-        {"user": "ana"},
-        {"keep_tools": "lookup"},
-        {"timezone": "Mars/Olympus"},
-        {"where": "north"},
-        {"shared": [3]},
-        {"before_store": True},
-        {"file_budget": 0},
-        {"share": ["firm"]},
-    ],
-)
-def test_a_bad_option_is_named_at_once(memory, wrong):
-    with pytest.raises(InputError, match=next(iter(wrong))):
-        MemoryMiddleware(memory, **wrong)
+WRONG = [
+    {"mode": "readonly"},
+    {"user": "ana"},
+    {"keep_tools": "lookup"},
+    {"timezone": "Mars/Olympus"},
+    {"where": "north"},
+    {"shared": [3]},
+    {"before_store": True},
+    {"file_budget": 0},
+    {"share": ["firm"]},
+    {"on_error": "ignore"},
+    {"budget": 0},
+    {"memory": "./memory"},
+]
+
+
+def test_a_bad_option_is_named_at_once(memory):
+    for wrong in WRONG:
+        with pytest.raises(InputError, match=next(iter(wrong))):
+            MemoryMiddleware(**{"memory": memory} | wrong)
 
 
 def test_the_example_in_the_docs(run_examples):  # noqa: F811

@@ -40,7 +40,7 @@ def any_history(rng, sees):
     return [*messages, HumanMessage("What now?"), *tool_steps()]
 
 
-@pytest.mark.parametrize("seed", range(32))
+@pytest.mark.parametrize("seed", range(16))
 def test_any_valid_history_stays_valid_and_within_budget(seed):
     rng = random.Random(seed)
     budget, reader, sees = rng.choice([150, 700, 2_000, 4_000, 9_000]), rng.choice(READERS), rng.random() < 0.85

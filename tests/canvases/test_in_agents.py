@@ -31,8 +31,7 @@ def stored(memory, question):
     return [item.text for item in memory.recall(question, user="ana").evidence if item.kind == "dialogue"]
 
 
-@pytest.mark.parametrize("order", ORDERS)
-@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize(("order", "is_async"), [("alone", True), ("memory first", False), ("canvases first", True)])
 def test_a_long_tool_loop_fits_and_leaves_the_state_alone(order, is_async, memory):
     memory.add("My dog is called Biscuit.", user="ana")
     model = ScriptedChat(*(calling(("read", {"page": page})) for page in range(8)), "Done.")

@@ -9,7 +9,9 @@ def _parts(said, content, text_types):
     for part in [{"type": text_types[0], "text": content}] if isinstance(content, str) else content or []:
         require(isinstance(part, dict), "Invalid type for a content part: expected an object, but got a string.")
         if part["type"] in text_types:
-            require(part.keys() <= {"type", "text", "annotations", "id", "logprobs"}, f"Unknown key in {list(part)}.")
+            known = {"type", "text", "annotations", "id", "logprobs"}
+            known |= set() if part["type"] == "output_text" else {"prompt_cache_breakpoint"}
+            require(part.keys() <= known, f"Unknown key in {list(part)}.")
             said.texts.append(part["text"])
             continue
         require(said.role == "user", f"A {part['type']} part is only allowed in a message with the role 'user'.")

@@ -2,7 +2,7 @@
 
 import asyncio
 from decimal import Decimal
-from itertools import cycle
+from itertools import cycle, pairwise
 
 import pytest
 from langchain.agents import create_agent
@@ -99,6 +99,31 @@ def test_a_thread_with_everything_in_it(client, order, memory, mock):
     assert not mock.refusals and "read" not in answers and answers["answer"].tokens == mock.billed
     assert (answers["answer"].usd == 0) if client in ("ollama", "vllm") else (answers["answer"].usd > 0)
     assert len(memory.turns(user="ana", session="t1")) == 6
+
+
+@pytest.mark.parametrize("client", clients.CLIENTS)
+def test_a_search_and_a_query_of_a_table_are_accepted(client, memory, mock):
+    memory.add(files=[File(b"city,sales\nLeeds,4100\nLeeds,217\n", name="sales.csv")], user="ana")
+    search = ("search_memory", {"query": "my dog", "since": "2020-01-01"})
+    mock.script = [[search, ("query_table", {"table": "sales.csv", "sql": "SELECT sum(sales) FROM t"})], "Yes."]
+    assert say(agent_of(clients.CLIENTS[client](mock.url), MemoryMiddleware(memory)), "Hello.") == "Yes."
+    assert "Biscuit" in mock.texts() and "4317" in mock.texts() and not mock.refusals
+
+
+@pytest.mark.parametrize("client", ["openai", "responses"])
+def test_openai_finds_each_turns_start_at_a_breakpoint_that_the_turn_before_wrote(client, memory, mock):
+    agent = agent_of(clients.CLIENTS[client](mock.url), MemoryMiddleware(memory))
+    for said in ("Hello.", DOG, "Thanks.", "Goodbye."):
+        say(agent, said)
+
+    def marked_starts(body):
+        messages = body.get("messages") or body["input"]
+        words = [one["content"] if isinstance(one["content"], str) else one["content"][0]["text"] for one in messages]
+        return [words[: place + 1] for place, one in enumerate(messages) if "prompt_cache_breakpoint" in str(one)]
+
+    starts = list(map(marked_starts, mock.bodies))
+    assert "Biscuit" in mock.texts(1) and "Biscuit" not in str(starts)
+    assert all(before[-1] in after for before, after in pairwise(starts[1:]))
 
 
 def thinking_in(body):

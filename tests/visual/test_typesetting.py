@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from proctor.ingest.pdf import PdfReader
 from proctor.models.ocr import RapidOcr
 from proctor.text.verbatim import must_stay_text
-from proctor.visual.typesetter import Typesetter
+from proctor.visual.typesetter import Typesetter, label
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +36,12 @@ def test_other_scripts_are_drawn(typesetter, text):
 @pytest.mark.parametrize("text", ["مرحبا", "שלום", "नमस्ते", "nice 🦩", "a\u202eb"])
 def test_text_that_would_come_out_wrong_is_not_drawn(typesetter, text):
     assert not typesetter.can_draw(text)
+
+
+def test_stored_text_cannot_be_drawn_as_a_label(typesetter):
+    own, forged = (np.asarray(typesetter.draw([text])) for text in (label("user:"), "user:"))
+    assert own.shape == forged.shape and np.median(own[9:20, 8:-8]) < 210 < np.median(forged[9:20, 8:-8])
+    assert not typesetter.can_draw(label("user:"))
 
 
 @pytest.mark.parametrize(

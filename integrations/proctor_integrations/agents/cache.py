@@ -27,6 +27,10 @@ class Cache(Generic[Value]):
                 self._entries[key] = value
         return value
 
+    def drop(self, key: Hashable) -> None:
+        with self._lock:
+            self._entries.pop(key, None)
+
     def made(self, key: Hashable, make: Callable[[], Value]) -> Value:
         found = self.get(key)
         return self.put(key, make()) if found is None else found

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import LC_ID_PREFIX, BaseMessage
 
 from proctor.errors import InputError
 from proctor.ingest.blocks import BlockContent, read_block
@@ -12,7 +12,8 @@ from proctor.storage.pictures import HeldFile
 from proctor_graphs.engine import Engine
 
 SOURCE = "lc_source"  # LangChain's mark on a message that middleware wrote in the user's role
-RECALL = "proctor"  # that mark on what memory adds
+RECALL, DIGEST = "proctor", "proctor_digest"  # that mark on what memory adds
+FROM_TOOL = "proctor_tool"  # and on what a tool wrote in the user's role
 
 Block = Any  # a string or a dict, in any provider's spelling
 Rewrite = Callable[[Block], list[Block] | None]  # None leaves the block as it is
@@ -39,7 +40,28 @@ class UserFiles:
 
 
 def is_from_user(message: BaseMessage) -> bool:
-    return message.type == "human" and SOURCE not in message.additional_kwargs
+    return message.type == "human" and SOURCE not in message.additional_kwargs and not is_result(message)
+
+
+def is_result(message: BaseMessage) -> bool:
+    """Anthropic's format sends a tool's result in the user's role."""
+    holds_results = any(not is_text(block) and block.get("type") == "tool_result" for block in blocks_of(message))
+    return message.type in ("tool", "function") or holds_results
+
+
+def is_from_tool(message: BaseMessage) -> bool:
+    return is_result(message) or message.additional_kwargs.get(SOURCE) == FROM_TOOL
+
+
+def is_from_model(message: BaseMessage) -> bool:
+    """Middleware can write a reply too, as a guardrail does, or a retry that gives up."""
+    is_reported = bool(message.response_metadata or getattr(message, "usage_metadata", None))
+    return message.type == "ai" and (is_reported or LC_ID_PREFIX in (message.id or ""))
+
+
+def is_preamble(message: BaseMessage) -> bool:
+    """Whether it stands before the conversation, and is always sent."""
+    return is_system(message) or message.additional_kwargs.get(SOURCE) == DIGEST
 
 
 def is_system(message: BaseMessage) -> bool:
@@ -57,18 +79,6 @@ def split_turn(messages: Sequence[BaseMessage]) -> tuple[list[BaseMessage], list
     first = next((place for place, message in enumerate(messages) if not is_system(message)), len(messages))
     start = max(turn_starts(messages), default=first)
     return list(messages[:start]), list(messages[start:])
-
-
-def whole_turn(messages: Sequence[BaseMessage], seen: Sequence[BaseMessage]) -> list[BaseMessage]:
-    """The latest turn, with those of its messages that were `seen` earlier and have been removed since.
-
-    It is empty if the user has not spoken.
-    """
-    turn = [message for message in split_turn(messages)[1] if SOURCE not in message.additional_kwargs]
-    if turn and is_from_user(turn[0]) and (not turn[0].id or turn[0].id not in {message.id for message in seen}):
-        return turn
-    present = {message.id for message in turn}
-    return [*(message for message in seen if message.id not in present), *turn] if seen else []
 
 
 def text_block(text: str) -> Block:

@@ -13,12 +13,12 @@ from proctor_graphs.parts import Graph
 from proctor_graphs.query.options import DEFAULT_BUDGET
 from proctor_graphs.query.state import QueryState, RunLog
 from proctor_integrations.agents.actions import FILE_BUDGET
-from proctor_integrations.agents.messages import split_turn, whole_turn
-from proctor_integrations.agents.providers import Reader, in_dialect, reader_for, rules_for
+from proctor_integrations.agents.messages import split_turn
+from proctor_integrations.agents.providers import in_dialect, reader_for, rules_for, with_cache_breakpoints
 from proctor_integrations.agents.references import Recalled, field_of, recalled_in
 from proctor_integrations.agents.requests import with_valid_thinking
-from proctor_integrations.agents.runs import Caller, RunOptions
-from proctor_integrations.agents.steps import OnError, Steps, question_key, unrecalled
+from proctor_integrations.agents.runs import RunOptions
+from proctor_integrations.agents.steps import OnError, Steps
 
 
 class MemoryState(MessagesState):
@@ -58,11 +58,10 @@ def recall_node(
     reader = reader_for(steps.engine, model)
 
     def recall(state: Any) -> dict[str, Any]:
-        caller, recalled = steps.callers.current(), recalled_in(state)
-        blank = _blank(caller, state, reader)
-        if not recalled or recalled["question"] != blank["question"]:
-            recalled = steps.recall(caller, _messages(state), blank)
-        return {"recalled": recalled}
+        caller, messages = steps.callers.current(), _messages(state)
+        if steps.current_turn(caller, messages, state):
+            return {}
+        return {"recalled": steps.recall(caller, messages, steps.begin(caller, messages, state, reader))}
 
     return recall
 
@@ -80,7 +79,7 @@ def recall_graph(
     reader = reader_for(steps.engine, model)
 
     def read_thread(state: _Searching) -> dict[str, Any]:
-        blank = _blank(caller := steps.callers.current(), state, reader)
+        blank = steps.begin(caller := steps.callers.current(), _messages(state), state, reader)
         asked = {"request": steps.request(caller, _messages(state), blank), "log": RunLog()} if caller else {}
         return {"recalled": blank, **asked}
 
@@ -104,7 +103,10 @@ def with_memory(
         raise InputError("The recall read shared memory. Pass with_memory the same shared= as recall_node.")
     steps, reader = Steps(memory, options, on_error=on_error), recalled["reader"]
     composed = steps.compose(steps.callers.current(), _messages(state), recalled, reader)
-    messages = in_dialect(composed.messages, rules_for(reader["endpoint"]))
+    rules = rules_for(reader["endpoint"])
+    messages = in_dialect(composed.messages, rules)
+    if not rules.any_prefix_cached:
+        messages = with_cache_breakpoints(messages)
     return with_valid_thinking(messages, None, reader["endpoint"], is_steady=composed.is_steady)
 
 
@@ -113,25 +115,21 @@ def remember_node(memory: Memory, *, on_error: OnError = "raise", **options: Unp
     steps = Steps(memory, options, on_error=on_error)
 
     def remember(state: Any) -> dict[str, Any]:
-        caller, messages, recalled = steps.callers.current(), _messages(state), recalled_in(state)
-        update = steps.close(caller, messages, state)
-        asked = whole_turn(messages, recalled["turn"]) if recalled else []
-        if caller and recalled and asked and recalled["question"] == question_key(caller, asked):
+        if (caller := steps.callers.current()) is None:
+            return {"memory_warnings": []} if field_of(state, "memory_warnings") else {}
+        messages = _messages(state)
+        if recalled := steps.current_turn(caller, messages, state):
             turn = split_turn(messages)[1]
             for place, reply in enumerate(turn):
                 steps.settle(caller, recalled, turn[:place], reply, recalled["reader"]["asked"])
-            update["recalled"] |= {"question": "", "entry": None}  # so that no usage is counted twice
+        recalled = recalled or steps.begin(caller, messages, state, reader_for(steps.engine, None))
+        recalled = steps.remember(caller, steps.whole_turn(messages, recalled), recalled, is_finished=True)
+        update: dict[str, Any] = {"recalled": recalled | {"question": "", "entry": None}}  # no usage counts twice
+        if recalled["warnings"] or field_of(state, "memory_warnings"):
+            update["memory_warnings"] = recalled["warnings"]
         return update
 
     return remember
-
-
-def _blank(caller: Caller | None, state: Any, reader: Reader) -> Recalled:
-    before = recalled_in(state)
-    turn = whole_turn(_messages(state), before["turn"] if before else [])
-    return unrecalled(question_key(caller, turn), reader, before) | {
-        "turn": [one for one in turn if one.type == "human"]
-    }
 
 
 def _messages(state: Any) -> list[BaseMessage]:

@@ -24,6 +24,8 @@ from proctor_integrations.agents.messages import (
     is_text,
     rewritten,
     text_block,
+    text_of,
+    turn_starts,
     with_blocks,
 )
 
@@ -33,6 +35,7 @@ _UNKNOWN_WINDOW, _MOST_FILE_TOKENS = 16_000, 50_000
 
 logger = logging.getLogger(__name__)
 
+_BREAKPOINT = "prompt_cache_breakpoint"
 _ATTACHED = "[The result's attachments follow.]"
 _BRIDGE = "One moment."  # the assistant's place between a tool's result and what is shown in the user's role
 
@@ -44,7 +47,8 @@ class Rules:
     any_order: bool = True  # of roles. Otherwise user and assistant alternate, and no user message follows a tool's
     files_in_results: bool = True  # a tool's result may hold an image or a PDF
     free_thinking: bool = True  # a thinking block stays valid when what came before it changes
-    implicit_cache: bool = True  # any repeated start of a request is cached. Otherwise only up to a mark
+    implicit_cache: bool = True  # a request is cached unasked. Otherwise only up to a cache_control mark
+    any_prefix_cached: bool = True  # any repeated start of a request is found there. Otherwise only at a breakpoint
     images: int = 1_500  # in one request, as are the next three
     pdfs: int = 100
     pdf_pages: int = 1_000
@@ -63,6 +67,8 @@ _HOSTED = r".*(gpt-[3-9]|\bo\d\b|claude|gemini|nova-)"
 _TABLE: list[tuple[str, Rules]] = [
     # developers.openai.com/api/docs/guides/images-vision. Chat Completions takes files only from the user.
     (r"^(openai|azure)", Rules(files_in_results=False)),
+    # developers.openai.com/api/docs/guides/prompt-caching: GPT-5.6 and later.
+    (r"^(openai|azure).*:gpt-(5\.([6-9]|\d\d)|[6-9])", Rules(any_prefix_cached=False)),
     # platform.claude.com/docs/en/build-with-claude/vision and pdf-support: 32 MB in a request, and the limits of
     # the models with the smallest window.
     (r"claude", Rules(images=100, pdf_pages=100, request_bytes=22 * MB)),
@@ -186,16 +192,54 @@ def _alternating(messages: list[BaseMessage]) -> list[BaseMessage]:
     return joined
 
 
-def with_cache_mark(messages: list[BaseMessage]) -> list[BaseMessage]:
-    """Where only a marked start is cached, mark the thread up to the recall, which the next turn will not have.
+def with_cache_control(messages: list[BaseMessage]) -> list[BaseMessage]:
+    """For Claude: mark the thread up to the recall, which the next turn will not have.
 
     It is done only once the thread's replies show that caching is on, and for as long as they were cached.
     """
     place = next((at for at, one in enumerate(messages) if one.additional_kwargs.get(SOURCE) == RECALL), 0)
     reports = [one.usage_metadata for one in messages[:place] if isinstance(one, AIMessage) and one.usage_metadata]
     cached = {kind for report in reports for kind, tokens in report.get("input_token_details", {}).items() if tokens}
-    if not cached or not (blocks := blocks_of(messages[place - 1])) or not (is_text(blocks[-1]) and blocks[-1]):
+    if not cached:
         return messages
     mark = {"type": "ephemeral"} | ({"ttl": "1h"} if "ephemeral_1h_input_tokens" in cached else {})
-    last = (text_block(blocks[-1]) if isinstance(blocks[-1], str) else blocks[-1]) | {"cache_control": mark}
-    return [*messages[: place - 1], with_blocks(messages[place - 1], [*blocks[:-1], last]), *messages[place:]]
+    return _marked(messages, {place - 1}, {"cache_control": mark})
+
+
+def with_cache_breakpoints(messages: list[BaseMessage], system: BaseMessage | None = None) -> list[BaseMessage]:
+    """For OpenAI, which caches a request up to its end and finds a cached start only at a breakpoint.
+
+    The recall is dropped after its turn, so this turn's start is marked to be written, and the last turn's to be read.
+    The Responses API takes no mark on a reply, so the message before each start's reply is marked as well.
+    """
+    own = [block for one in filter(None, [system, *messages]) for block in blocks_of(one) if isinstance(block, dict)]
+    if any(_BREAKPOINT in block or _BREAKPOINT in block.get("extras", {}) for block in own):
+        return messages  # only the latest three are written, and the developer's must be among them
+    replies = [place for place, message in enumerate(messages) if message.type == "ai"]
+    places = {replies[-1] - 1} if replies else set[int]()  # where the previous call ended
+    for start in turn_starts(messages)[-2:]:
+        if earlier := [place for place in replies if place < start]:
+            places |= {earlier[-1] - 1, earlier[-1]}
+    return _marked(messages, places, {_BREAKPOINT: {"mode": "explicit"}})
+
+
+def without_cache_breakpoints(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """Another provider would refuse them."""
+
+    def unmarked(block: Block) -> list[Block] | None:
+        is_marked = isinstance(block, dict) and _BREAKPOINT in block
+        return [{key: value for key, value in block.items() if key != _BREAKPOINT}] if is_marked else None
+
+    return [rewritten(message, unmarked) for message in messages]
+
+
+def _marked(messages: list[BaseMessage], places: set[int], mark: Block) -> list[BaseMessage]:
+    """With the mark on the last block of these messages, where that is text."""
+
+    def marked(message: BaseMessage) -> BaseMessage:
+        *blocks, last = blocks_of(message) or [""]
+        if not is_text(last) or not text_of(last):
+            return message
+        return with_blocks(message, [*blocks, (text_block(last) if isinstance(last, str) else last) | mark])
+
+    return [marked(message) if place in places else message for place, message in enumerate(messages)]

@@ -6,17 +6,27 @@ provider's form last. Each middleware learns of the other from a managed value, 
 
 import hashlib
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Self
 
 from langchain.agents.middleware.types import ModelRequest, ModelResponse
+from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage
+from langgraph.config import get_config
 from langgraph.managed.base import ManagedValue
 
 from proctor.costs.tokens import count_tokens
 from proctor_integrations.agents.messages import Block, blocks_of, is_text, split_turn, text_of
-from proctor_integrations.agents.providers import endpoint_of, in_dialect, rules_for, with_cache_mark
+from proctor_integrations.agents.providers import (
+    endpoint_of,
+    in_dialect,
+    rules_for,
+    with_cache_breakpoints,
+    with_cache_control,
+    without_cache_breakpoints,
+)
 from proctor_integrations.agents.runs import Caller
 
 Request = ModelRequest[Any]
@@ -25,6 +35,7 @@ Response = ModelResponse[Any]
 REMEMBERS, FOLDS_PAST = "proctor_remembers", "proctor_folds_past"  # the managed values
 # In one request's copy of the state.
 CALLER, _LAST_STEP, _REFIT, _FINISHED = "proctor_caller", "proctor_last_step", "proctor_refit", "proctor_finished"
+_DELIVERY = "proctor_delivery"
 _ATTACHMENT_TOKENS = 1_500
 
 
@@ -34,16 +45,47 @@ _STAMP = "proctor_prefix"
 _THINKING = ("thinking", "redacted_thinking", "reasoning", "reasoning_content")
 
 
+class Delivery(BaseCallbackHandler):
+    """Learns whether a request reaches a model. A guardrail further in may stop it, perhaps by asking a model too."""
+
+    run_inline = True
+
+    def __init__(self) -> None:
+        self.forms: list[Request] = []  # each that middleware has given the request
+        self.has_arrived = False
+
+    @contextmanager
+    def watching(self, request: Request) -> Iterator[Request]:
+        callbacks: Any = get_config()["callbacks"]
+        callbacks.add_handler(self)
+        try:
+            yield _noting(request, _DELIVERY, self)
+        finally:
+            callbacks.remove_handler(self)
+            self.forms.clear()
+
+    def on_chat_model_start(self, serialized: dict[str, Any], messages: list[list[BaseMessage]], **_: Any) -> None:
+        received = [message.text for message in messages[0]]
+        sent = ([one.text for one in (form.system_message, *form.messages) if one] for form in self.forms)
+        self.has_arrived = self.has_arrived or received in sent
+
+
 class _Adaptable(ModelRequest[Any]):
     """Middleware further in may pass the request to another model, as a fallback does. It then takes its form."""
+
+    def __init__(self, **fields: Any) -> None:
+        super().__init__(**fields)
+        if isinstance(delivery := self.state.get(_DELIVERY), Delivery):
+            delivery.forms.append(self)
 
     def override(self, **overrides: Any) -> Self:
         request: Any = super().override(**overrides)
         if "model" in overrides and (endpoint := endpoint_of(request.model)) != endpoint_of(self.model):
             refit = request.state.get(_REFIT)
             messages = refit(request.messages, request.model) if refit else request.messages
-            is_finished = _FINISHED in request.state
-            request = request.override(messages=in_dialect(messages, rules_for(endpoint)) if is_finished else messages)
+            if _FINISHED in request.state:
+                messages = in_dialect(without_cache_breakpoints(messages), rules_for(endpoint))
+            request = request.override(messages=messages)
         adapted: Self = request
         return adapted
 
@@ -77,26 +119,28 @@ def stamp_replies(sent: Request, response: Response) -> None:
     stamp(response.result, sent.messages, _preamble(sent), endpoint_of(sent.model))
 
 
-def surely_shown(request: Request) -> Sequence[BaseMessage] | None:
-    """The latest turn, once the earlier ones may be pixels or left out and so are worth recalling. Else None."""
+def shows_whole_thread(request: Request) -> bool:
+    """False once the earlier turns may be pixels or left out, and so are worth recalling."""
     trigger: Any = request.state.get(FOLDS_PAST)
     if trigger is None:
-        return None
+        return True
     room = trigger // 2  # the rest is for the system prompt, the tools and the recall
     for message in reversed(request.messages):
         attachments = sum(not is_text(block) for block in blocks_of(message))
         room -= count_tokens(f"{message.text}{getattr(message, 'tool_calls', '')}") + attachments * _ATTACHMENT_TOKENS
         if room < 0:
-            return split_turn(request.messages)[1]
-    return None
+            return False
+    return True
 
 
 def _finished(request: Request) -> Request:
     endpoint = endpoint_of(request.model)
     rules = rules_for(endpoint)
     messages: Any = with_valid_thinking(in_dialect(request.messages, rules), _preamble(request), endpoint)
-    is_marked = not rules.implicit_cache and _has_a_spare_mark(request)
-    messages = with_cache_mark(messages) if is_marked else messages
+    if not rules.implicit_cache and _has_a_spare_mark(request):
+        messages = with_cache_control(messages)
+    if not rules.any_prefix_cached:
+        messages = with_cache_breakpoints(messages, request.system_message)
     return _noting(request.override(messages=messages), _FINISHED, True)
 
 
@@ -117,6 +161,10 @@ def _noting(request: Request, key: str, value: object) -> Request:
     return _Adaptable(**fields)
 
 
+# Current Claude models refuse a thinking block once anything ahead of it has changed, and memory does change it: a
+# recall lasts one turn, a picture becomes its description, and things are forgotten. So each reply is stamped with a
+# digest of the request that it answered, and its thinking is sent back only while that digest holds. The provider's
+# `drop_block` setting needs a beta header, and would still be sent thinking about what was forgotten.
 def stamp(replies: Sequence[BaseMessage], sent: Sequence[BaseMessage], preamble: object, endpoint: str) -> None:
     """`preamble` stands for the system prompt and the tools. The middleware nearest to the model stamps first."""
     for reply in replies:

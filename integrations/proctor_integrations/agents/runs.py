@@ -1,5 +1,6 @@
 """Whose run this is, and what it may do. It comes from the developer and the run, never from what a model wrote."""
 
+import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -21,6 +22,7 @@ from proctor_graphs.query.state import QueryRequest
 Mode = Literal["read_write", "read_only", "off"]
 BeforeStore = Callable[[list[BaseMessage]], Sequence[BaseMessage] | None]
 
+_UUID = re.compile(r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
 _SIGNED_IN = "langgraph_auth_user_id"  # LangGraph Server sets it, and strips it from what a client sends
 
 
@@ -58,7 +60,7 @@ class SharedOptions(TypedDict, total=False):
     timezone: _Zone | Callable[[Run], _Zone]  # by default the run's `timezone`
     mode: Mode | Callable[[Run], Mode]  # by default the run's `memory_mode`, or else "read_write"
     before_store: BeforeStore  # gets a turn's messages, and returns those to store, or None
-    keep_tools: Collection[str]  # the tools whose text is stored with the turn
+    keep_tools: Collection[str] | bool  # the tools whose calls and results are stored with the turn; True for all
 
 
 class RunOptions(SharedOptions, total=False):
@@ -80,15 +82,24 @@ class Caller:
     timezone: Any = None
     writes: bool = True
     before_store: BeforeStore | None = None
-    keep_tools: Collection[str] = ()
+    keep_tools: Collection[str] | bool = ()
 
     @property
     def users(self) -> tuple[str, ...]:
         return self.user, *self.shared
 
-    def turn_id(self, opening: BaseMessage) -> str:
-        """The same for every retry and resumption of a turn, so that it is stored once."""
-        return short_hash(self.thread, opening.id or opening.content)
+    def keeps(self, tool: str | None) -> bool:
+        return self.keep_tools if isinstance(self.keep_tools, bool) else tool in self.keep_tools
+
+    def turn_id(self, opening: BaseMessage) -> str | None:
+        """The same for every retry and resumption of a turn, so that it is stored once. None if the message has no id.
+
+        An id such as "1" is unique only within its thread. With no thread, the message's content has to agree too.
+        """
+        if not opening.id:
+            return None
+        is_unique = self.thread is not None or _UUID.search(opening.id)
+        return short_hash(self.thread, opening.id if is_unique else [opening.id, opening.content])
 
     def request(self, engine: Engine, question: Any, options: QueryOptions) -> QueryRequest:
         granted = QueryOptions(shared=self.shared, where=self.where, timezone=self.timezone)
@@ -108,8 +119,9 @@ class Callers:
             if not callable(given.get(name, callable)):
                 raise InputError(f"{name} must be a function; got {given[name]!r}. See the guide to agents.")
         kept = given.get("keep_tools", ())
-        if isinstance(kept, str) or not isinstance(kept, Collection) or not all(isinstance(one, str) for one in kept):
-            raise InputError(f'keep_tools must be a list of names, such as ["search"]; got {kept!r}.')
+        is_list = isinstance(kept, Collection) and not isinstance(kept, str)
+        if not isinstance(kept, bool) and not (is_list and all(isinstance(one, str) for one in kept)):
+            raise InputError(f'keep_tools must be True, or a list of names such as ["search"]; got {kept!r}.')
         self.options: RunOptions = given
         fixed: Any = {name: value for name, value in given.items() if not callable(value)}
         _caller(fixed, Run("anyone", None, None, {}))  # a bad value fails now, and not in the first run

@@ -5,6 +5,7 @@ from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import partial
+from itertools import takewhile
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import BaseMessage, HumanMessage
@@ -16,10 +17,11 @@ from proctor.storage.records import ENTRY, Passage, content_digest
 from proctor_graphs.engine import Engine
 from proctor_graphs.query.options import QueryOptions
 from proctor_graphs.query.state import InView, QueryRequest
-from proctor_integrations.agents.actions import NOTHING_FOUND
 from proctor_integrations.agents.attachments import GONE, ShownFiles, is_image
 from proctor_integrations.agents.cache import Cache
 from proctor_integrations.agents.messages import (
+    DIGEST,
+    SOURCE,
     Block,
     UserFiles,
     blocks_of,
@@ -27,18 +29,28 @@ from proctor_integrations.agents.messages import (
     is_document,
     is_from_user,
     is_picture,
+    is_system,
     is_text,
     read_message,
     rewritten,
     split_turn,
     text_block,
     text_of,
-    turn_starts,
     unreadable_block,
     upload_in,
 )
 from proctor_integrations.agents.providers import Reader, reader_for, rules_for
-from proctor_integrations.agents.references import Expansion, Recalled, Reference, expand, given_in
+from proctor_integrations.agents.references import (
+    BY_REFERENCE,
+    NOTHING_FOUND,
+    Expansion,
+    Recalled,
+    Reference,
+    expand,
+    given_in,
+    quoted,
+    quotes_source,
+)
 from proctor_integrations.agents.runs import Caller
 
 _PASSAGE = re.compile(r"[^:]*: (?P<said>.*?)(?: \([^()]* = [^()]*\))?", re.DOTALL)  # speaker, words, date notes
@@ -83,9 +95,9 @@ class ThreadView:
         self._keep = set(keep) - set(self._files.whole)  # a file that is sent again does not bring back its old copy
         self.earlier = [self._shown(message, is_old=True) for message in earlier]
 
-    def in_view(self, caller: Caller) -> InView:
+    def in_view(self, caller: Caller, turn_id: str) -> InView:
         messages, owner, described = [*self.earlier, *self.turn], self._user_files.owner, self._files.described
-        turns = {caller.turn_id(messages[start]) for start in turn_starts(messages)}
+        turns = {turn_id, *map(caller.turn_id, filter(is_from_user, messages))} - {None}
         files = {held.key for held in self._files.whole.values() if held}
         session = self._engine.store.passages.session(owner, caller.thread) if owner and caller.thread else None
         # A client that sends the whole history with each call gives its messages new ids, so words count too.
@@ -123,7 +135,7 @@ class ThreadView:
             return self._without_bytes(block, content.warnings, is_old)
         if is_text(block) or content.text or len(content.files) > 1:
             files = [one for file in content.files for one in self._file(file, message, is_old)]
-            return [text_block(content.text)] * bool(content.text) + files
+            return [text_block(content.text), *files] if content.text else files
         return self._file(content.files[0], message, is_old, block, key)
 
     def _file(
@@ -161,7 +173,8 @@ class ThreadView:
 
     def _unreadable(self, cause: str, is_old: bool) -> list[Block]:
         """A provider would refuse the whole request, and every later one in the thread."""
-        self.warnings += [] if is_old else [cause]
+        if not is_old:
+            self.warnings.append(cause)
         return [unreadable_block(cause)]
 
 
@@ -193,6 +206,8 @@ def compose(
     user_files, changes = UserFiles(engine, caller.user if caller else None), list[bool]()
     view = ThreadView(engine, user_files, reader, messages, recalled["whole_files"], recalled["stored"])
 
+    users = caller.users if caller else ()
+
     def expanded(reference: Reference | None) -> Expansion:
         if not reference:
             return Expansion("")
@@ -201,19 +216,22 @@ def compose(
         return found
 
     def still_held(result: BaseMessage) -> BaseMessage:
-        """A tool's result is in the checkpoints as text, and may quote what has been forgotten since."""
-        if not (found := expanded(given_in(result, "passages"))).is_steady:
+        """A tool's result that is in the checkpoints as text may quote what has been forgotten since."""
+        found = expanded(given_in(result, "passages"))
+        if not found.is_steady or (found.text and result.content == BY_REFERENCE):
             return _saying(result, found.text or NOTHING_FOUND)
-        digest, users = given_in(result, "file"), caller.users if caller else ()
-        if digest and not any(UserFiles(engine, user).find(digest) for user in users):
+        if quotes_source(result) and not any(_holds_source(engine, user, result) for user in users):
             changes.append(True)
             return _saying(result, GONE)
         return result
 
     composed = [
-        _saying(message, _EXPIRED) if given_in(message, "passages") or given_in(message, "file") else message
+        _saying(message, _EXPIRED) if given_in(message, "passages") or quotes_source(message) else message
         for message in view.earlier
     ]
+    if digest := digest_for(engine, caller):  # it seldom changes, so it stands where providers cache it
+        place = sum(1 for _ in takewhile(is_system, composed))
+        composed.insert(place, HumanMessage(digest, additional_kwargs={SOURCE: DIGEST}))
     composed += expanded(recalled["found"]).as_messages()
     pictures: list[BaseMessage] = []
     for message in view.turn:
@@ -225,10 +243,22 @@ def compose(
     return Composition(composed + pictures, view.warnings, not any(changes))
 
 
+def digest_for(engine: Engine, caller: Caller | None) -> str:
+    """The manager's digest of the user. It knows no filter, so a run that has one gets its lines by recall."""
+    text = engine.digest(caller.user) if caller and not caller.where else ""
+    return quoted(text) if text else ""
+
+
 def refitted(engine: Engine, composed: Sequence[BaseMessage], model: BaseChatModel) -> list[BaseMessage]:
     """The same messages for another model, which may take fewer kinds of file. It does not read the store."""
     view = ThreadView(engine, UserFiles(engine, None), reader_for(engine, model), composed)
     return [*view.earlier, *view.turn]
+
+
+def _holds_source(engine: Engine, user: str, result: BaseMessage) -> bool:
+    if digest := given_in(result, "file"):
+        return UserFiles(engine, user).find(digest) is not None
+    return engine.store.sessions.holds(user, given_in(result, "turn"))
 
 
 def _saying(message: BaseMessage, text: str) -> BaseMessage:
@@ -239,13 +269,12 @@ def request_for(
     engine: Engine,
     caller: Caller,
     messages: Sequence[BaseMessage],
-    shown: Sequence[BaseMessage],
     blank: Recalled,
     budget: int,
     file_budget: int,
 ) -> QueryRequest:
     user_files, (earlier, turn) = UserFiles(engine, caller.user), split_turn(messages)
-    asking = [message for message in turn if is_from_user(message)]
+    asking = list(filter(is_from_user, turn))[-blank["asked"] :]
     contents = [read_message(engine, message, user_files) for message in asking]
     text = "\n".join(content.text for content in contents if content.text)
     files = [file for content in contents for file in content.files]
@@ -267,12 +296,17 @@ def request_for(
         for message in spoken[-_LEAD_UP:]
         if not is_about_its_files
     ]
-    request, reader = (
-        caller.request(engine, [*lead_up, HumanMessage([text_block(text), *compared])], options),
-        blank["reader"],
-    )
-    in_view = ThreadView(engine, user_files, reader, shown, stored=blank["stored"]).in_view(caller)
-    return replace(request, in_view=in_view, reader=reader["name"], reader_sees=reader["sees"], file_budget=file_budget)
+    request = caller.request(engine, [*lead_up, HumanMessage([text_block(text), *compared])], options)
+    reader = blank["reader"]
+    request = replace(request, reader=reader["name"], reader_sees=reader["sees"], file_budget=file_budget)
+    return replace(request, in_view=thread_in_view(engine, caller, messages, blank), with_digest=bool(caller.where))
+
+
+def thread_in_view(engine: Engine, caller: Caller, messages: Sequence[BaseMessage], recalled: Recalled) -> InView:
+    """What the model reads in the thread itself, so that memory does not send it again."""
+    shown = messages if recalled["sees_thread"] else split_turn(messages)[1]
+    view = ThreadView(engine, UserFiles(engine, caller.user), recalled["reader"], shown, stored=recalled["stored"])
+    return view.in_view(caller, recalled["turn"])
 
 
 def _readable(engine: Engine, images: list[File]) -> list[Block]:

@@ -19,7 +19,15 @@ from proctor_graphs.memory import Memory
 from proctor_integrations.agents import actions
 from proctor_integrations.agents.messages import text_block
 from proctor_integrations.agents.providers import Reader, calls_tools, reader_for
-from proctor_integrations.agents.references import ARTIFACT, Recalled, expand, field_of, recalled_in
+from proctor_integrations.agents.references import (
+    ARTIFACT,
+    BY_REFERENCE,
+    NOTHING_FOUND,
+    Recalled,
+    expand,
+    field_of,
+    recalled_in,
+)
 from proctor_integrations.agents.requests import Request
 from proctor_integrations.agents.runs import Caller, RunOptions
 from proctor_integrations.agents.steps import OnError, Steps
@@ -42,7 +50,7 @@ def memory_tools(
     on_error: OnError = "raise",
     **options: Unpack[RunOptions],
 ) -> list[BaseTool]:
-    """The tools search_memory, look, remember and read_attachment.
+    """The tools search_memory, look, remember, read_attachment and query_table.
 
     Args:
         memory: What they work on.
@@ -55,22 +63,33 @@ def memory_tools(
     """
     steps = Steps(memory, options, file_budget=file_budget, on_error=on_error)
 
-    def search_memory(query: str, runtime: Runtime = _OUTSIDE_A_GRAPH) -> Result:
-        def search(caller: Caller) -> Result:
-            turn = _turn(steps, runtime)
-            text, found = actions.search(memory, caller, query, with_ids=allow_forget, turn=turn)
-            return text, {"passages": found} if turn else {}
-
-        return _run(steps, search)
-
-    def remember(text: str) -> Result:
-        return _run(steps, lambda caller: (actions.remember(memory, caller, text), {}))
+    def remember(text: str, runtime: Runtime = _OUTSIDE_A_GRAPH) -> Result:
+        return _run(steps, lambda caller: (actions.remember(memory, caller, text, _turn(steps, runtime)), {}))
 
     def forget(turn_id: str) -> Result:
         return _run(steps, lambda caller: (actions.forget(memory, caller, turn_id), {"forgot": True}))
 
-    forgetting = [_tool(forget)] * allow_forget
-    return [_tool(search_memory), look_tool(steps, inline_images), _tool(remember), *forgetting, read_tool(steps)]
+    writers = [_tool(remember), _tool(forget)] if allow_forget else [_tool(remember)]
+    finders = [search_tool(steps, with_ids=allow_forget), look_tool(steps, inline_images)]
+    return [*finders, *writers, read_tool(steps), table_tool(steps)]
+
+
+def search_tool(steps: Steps, *, with_ids: bool = False, by_reference: bool = False) -> BaseTool:
+    """`by_reference` keeps what is found out of the checkpoints, as a recall is."""
+
+    def search_memory(query: str, since: str = "", until: str = "", runtime: Runtime = _OUTSIDE_A_GRAPH) -> Result:
+        def search(caller: Caller) -> Result:
+            turn = _turn(steps, runtime)
+            text, found = actions.search(
+                steps.memory, caller, query, since, until, with_ids=with_ids, budget=steps.budget, turn=turn
+            )
+            if turn is None or text == NOTHING_FOUND:
+                return text, {}
+            return BY_REFERENCE if by_reference else text, {"passages": found}
+
+        return _run(steps, search)
+
+    return _tool(search_memory)
 
 
 def look_tool(steps: Steps, inline_images: bool = False) -> BaseTool:
@@ -86,7 +105,7 @@ def look_tool(steps: Steps, inline_images: bool = False) -> BaseTool:
             return [text_block(shown.text), *(image.block() for image in shown.images)], {}
 
         def describe(caller: Caller) -> Result:
-            return f"{_NO_PIXELS}\n{actions.search(steps.memory, caller, what, with_ids=False)[0]}", {}
+            return f"{_NO_PIXELS}\n{actions.search(steps.memory, caller, what)[0]}", {}
 
         return _run(steps, show if turn or inline_images else describe)
 
@@ -96,12 +115,31 @@ def look_tool(steps: Steps, inline_images: bool = False) -> BaseTool:
 def read_tool(steps: Steps) -> BaseTool:
     def read_attachment(name: str, pages: str = "", start: int = 0, runtime: Runtime = _OUTSIDE_A_GRAPH) -> Result:
         def read(caller: Caller) -> Result:
-            text, digest = actions.read(steps.memory, caller, name, pages, start, steps.file_budget)
-            return text, {"file": digest} if _turn(steps, runtime) else {}
+            turn = _turn(steps, runtime)
+            text, digest = actions.read(steps.memory, caller, name, pages, start, steps.file_budget, turn)
+            return text, {"file": digest} if turn else {}
 
         return _run(steps, read)
 
     return _tool(read_attachment)
+
+
+def table_tool(steps: Steps) -> BaseTool:
+    def query_table(
+        table: str,
+        sql: str,
+        decimal: actions.DecimalMark = None,
+        date_order: actions.DateOrder = None,
+        runtime: Runtime = _OUTSIDE_A_GRAPH,
+    ) -> Result:
+        def query(caller: Caller) -> Result:
+            turn = _turn(steps, runtime)
+            text, source = actions.query(steps.memory, caller, table, sql, decimal, date_order, steps.budget, turn)
+            return text, source if turn else {}
+
+        return _run(steps, query)
+
+    return _tool(query_table)
 
 
 def role_of(tool: object) -> str | None:
@@ -145,7 +183,7 @@ class Toolbox:
 
     def __init__(self, steps: Steps) -> None:
         self._policy = steps.engine.settings.policy
-        self.tools = [look_tool(steps), read_tool(steps)]
+        self.tools = [search_tool(steps, by_reference=True), look_tool(steps), read_tool(steps), table_tool(steps)]
         self._renamed = {tool.name: tool.model_copy(update={"name": f"{tool.name}_in_memory"}) for tool in self.tools}
         self._announced: set[str] = set()
 
@@ -153,7 +191,8 @@ class Toolbox:
         """A tool that cannot serve is left out, since its definition is paid for in every call."""
         may_look = reader["sees"] and self._policy.mode != "never" and self._policy.max_images > 0
         writes = bool(caller and caller.writes)
-        serves = {"look": may_look, "read_attachment": recalled["has_documents"], "remember": writes, "forget": writes}
+        serves = {"look": may_look, "remember": writes, "forget": writes}
+        serves |= {"read_attachment": recalled["has_documents"], "query_table": recalled["has_tables"]}
         is_on = caller is not None and calls_tools(request.model)
         tools = [*request.tools, *filter(None, map(self._displaced_by, request.tools))]
         return [tool for tool in tools if not (role := role_of(tool)) or (is_on and serves.get(role, True))]

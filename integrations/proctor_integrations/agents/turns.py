@@ -1,13 +1,14 @@
 """Storing a turn: what was said and shown, and nothing that came from memory."""
 
+import json
 import logging
 import uuid
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Unpack
 
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import BaseMessage, ToolCall, ToolMessage
 
 from proctor.errors import InputError
 from proctor.ingest.blocks import read_block
@@ -15,12 +16,18 @@ from proctor.ingest.files import File, load_file
 from proctor.ingest.messages import to_messages
 from proctor.storage.records import content_digest
 from proctor_graphs.engine import Engine
+from proctor_graphs.indexing.submissions import build_add_request
 from proctor_graphs.memory import Memory
 from proctor_integrations.agents.messages import (
+    SOURCE,
     Block,
     UserFiles,
     blocks_of,
+    is_document,
+    is_from_model,
+    is_from_tool,
     is_from_user,
+    is_picture,
     is_text,
     read_message,
     rewritten,
@@ -28,7 +35,7 @@ from proctor_integrations.agents.messages import (
     upload_block,
     with_blocks,
 )
-from proctor_integrations.agents.references import artifact_of, given_in
+from proctor_integrations.agents.references import TOOL_NAMES, artifact_of, given_in
 from proctor_integrations.agents.runs import Caller, Callers, SharedOptions
 
 logger = logging.getLogger(__name__)
@@ -40,61 +47,119 @@ class Stored:
     warnings: list[str] = field(default_factory=list)
 
 
-def worth_keeping(caller: Caller, turn: Sequence[BaseMessage]) -> list[BaseMessage]:
-    """The messages of a turn that bear on what is stored of it. Of most tools' results, only the files do."""
-    kept = []
-    for message in turn:
-        if message.type != "tool":
-            kept += [message] if is_from_user(message) or (message.type == "ai" and message.text) else []
-        elif artifact_of(message) is not None:
-            kept += [message] if given_in(message, "forgot") else []
-        elif message.name in caller.keep_tools:
-            kept.append(message)
-        elif files := [block for block in blocks_of(message) if not is_text(block) and block.get("type") != "json"]:
-            kept.append(with_blocks(message, files))
-    return kept
+def worth_keeping(caller: Caller, turn: Sequence[BaseMessage], *, is_finished: bool) -> Iterator[BaseMessage]:
+    """The messages that are stored of a turn. Of most tools' results, only the files are."""
+    calls = {call["id"]: call for message in turn for call in getattr(message, "tool_calls", ())}
+    last_reply = max((place for place, message in enumerate(turn) if message.type == "ai"), default=len(turn))
+    for place, message in enumerate(turn):
+        is_reply = message.type == "ai" and bool(message.text) and SOURCE not in message.additional_kwargs
+        if is_from_user(message) or (is_reply and not _is_overruled(turn, place)):
+            yield message
+        elif is_from_tool(message) and not _is_from_memory(message):
+            is_answer = is_finished and place > last_reply  # as with return_direct
+            if caller.keeps(message.name) or is_answer or _is_a_reviewers(message):
+                yield _with_arguments(message, calls.get(getattr(message, "tool_call_id", None)))
+            elif files := [block for block in blocks_of(message) if is_picture(block) or is_document(block)]:
+                yield with_blocks(message, files)
 
 
-def remember_turn(memory: Memory, caller: Caller, turn: Sequence[BaseMessage]) -> Stored | None:
+def _is_overruled(turn: Sequence[BaseMessage], place: int) -> bool:
+    """A guardrail that blocks a reply leaves it in the thread, and answers after it in the model's stead."""
+    following = turn[place + 1 : place + 2]
+    return is_from_model(turn[place]) and any(one.type == "ai" and not is_from_model(one) for one in following)
+
+
+def _is_from_memory(result: BaseMessage) -> bool:
+    """A tool that fails leaves no artifact, so its name has to tell."""
+    has_failed = getattr(result, "status", None) == "error"
+    return artifact_of(result) is not None or (has_failed and str(result.name).removesuffix("_in_memory") in TOOL_NAMES)
+
+
+def _is_a_reviewers(result: BaseMessage) -> bool:
+    """Whether a person rejected the call, or answered it, through `HumanInTheLoopMiddleware`."""
+    return "hitl_interrupt_decision" in str([result.additional_kwargs, result.response_metadata])
+
+
+def _with_arguments(result: BaseMessage, call: ToolCall | None) -> BaseMessage:
+    if not call or not call["args"]:
+        return result
+    arguments = json.dumps(call["args"], ensure_ascii=False, default=str)
+    return with_blocks(result, [f"Called with {arguments}", *blocks_of(result)])
+
+
+def remember_turn(
+    memory: Memory,
+    caller: Caller,
+    turn_id: str,
+    turn: Sequence[BaseMessage],
+    given: Sequence[int] = (),
+    *,
+    is_finished: bool = True,
+) -> Stored | None:
     if any(given_in(message, "forgot") for message in turn):
         logger.info("A turn was not remembered, since it had something forgotten and may well repeat it.")
+        discard(memory.engine, caller, [turn_id])
         return None
-    return store(memory, caller, caller.turn_id(turn[0]), worth_keeping(caller, turn)) if turn else None
+    return store(memory, caller, turn_id, list(worth_keeping(caller, turn, is_finished=is_finished)), given)
 
 
-def store(memory: Memory, caller: Caller, turn_id: str, messages: Sequence[BaseMessage]) -> Stored | None:
-    """The one way from a run into memory. None if the run may not write, or the developer's hook dropped the turn."""
+def discard(engine: Engine, caller: Caller, turn_ids: Collection[str]) -> None:
+    """Take back what a run stored."""
+    if caller.writes and (held := engine.store.sessions.held(caller.user, turn_ids)):
+        engine.store.forget(caller.user, turn_id=held)
+
+
+def discard_first_attempt(engine: Engine, caller: Caller, turn_id: str) -> None:
+    """A retry may come with a new id. It is known by repeating the turn just before it, which nothing answered."""
+    match engine.store.sessions.latest(caller.user, caller.thread, 2):
+        case [(latest, content), (earlier, earlier_content)] if latest == turn_id and content == earlier_content:
+            discard(engine, caller, [earlier])
+
+
+def index_later(engine: Engine) -> None:
+    if engine.parts.background:
+        engine.worker.wake()
+
+
+def store(
+    memory: Memory, caller: Caller, turn_id: str, messages: Sequence[BaseMessage], given: Sequence[int] = ()
+) -> Stored | None:
+    """The one way from a run into memory. None if the run may not write, or the developer's hook dropped the turn.
+
+    `given` holds the keys of the passages that the model was sent. Call `index_later` next.
+    """
     if not caller.writes:
         return None
     engine = memory.engine
     if caller.before_store:
         if not (allowed := caller.before_store([message.model_copy(deep=True) for message in messages])):
             logger.info("A turn was not remembered, since before_store returned nothing.")
-            if engine.store.sessions.holds(caller.user, turn_id):  # its uploads, or what a failed call left
-                memory.forget(user=caller.user, id=turn_id)
+            discard(engine, caller, [turn_id])
             return None
         messages = to_messages(list(allowed))
     user_files, warnings = UserFiles(engine, caller.user), list[str]()
     said: list[BaseMessage] = []
     files: dict[object, File] = {}
     for message in messages:
-        content = read_message(engine, message, user_files, fetch=engine.settings.fetch and message.type != "tool")
-        said += [message.model_copy(update={"content": content.text})] if content.text else []
+        content = read_message(engine, message, user_files, fetch=engine.settings.fetch and not is_from_tool(message))
+        if content.text and is_from_tool(message):  # whatever its role or name, it cannot pass for the user
+            said.append(ToolMessage(content.text, name=f"Tool {message.name or ''}".strip(), tool_call_id=""))
+        elif content.text:
+            said.append(message.model_copy(update={"content": content.text}))
         files |= {file.source: file for file in content.files if file.source not in files}
         warnings += content.warnings
 
     def add(files: list[File]) -> Stored:
         if said or files:
-            place: Any = {"user": caller.user, "session": caller.thread, "id": turn_id}
-            warnings.extend(
-                memory.add(said, files, **place, metadata=caller.metadata, timezone=caller.timezone).warnings
-            )
+            place = caller.user, caller.thread, None, turn_id
+            request = build_add_request(said, files, *place, None, caller.metadata, caller.timezone, given)
+            warnings.extend(engine.add(request).warnings)
         digests = [content_digest(file.source) for file in files if isinstance(file.source, bytes)]
         return Stored(list(filter(UserFiles(engine, caller.user).find, digests)), warnings)
 
     try:
         return add(list(files.values()))
-    except InputError:  # `add` takes a turn whole or not at all
+    except InputError:  # a turn is taken whole or not at all
         return add([file for file in files.values() if _is_readable(engine, file, warnings)])
 
 
@@ -129,7 +194,8 @@ def store_uploads(
         return rewritten(original, lambda _: None)
     # Its words wait for the finished turn, which takes this one's place. A hook has to see them.
     files_only = rewritten(original, lambda block: [text_block("")] if _is_plain(block) else None)
-    stored = store(memory, caller, caller.turn_id(original), [original if caller.before_store else files_only])
+    stored = store(memory, caller, str(caller.turn_id(original)), [original if caller.before_store else files_only])
+    index_later(engine)
     warn(stored.warnings if stored else [])
     user_files = UserFiles(engine, caller.user)
 
@@ -143,7 +209,9 @@ def store_uploads(
         except InputError:
             return None  # the run tells the model and the app
         references = list(map(reference, content.files))
-        return [text_block(content.text)] * bool(content.text) + references if references and all(references) else None
+        if not references or not all(references):
+            return None
+        return [text_block(content.text), *references] if content.text else references
 
     return rewritten(original, swap)
 

@@ -37,7 +37,7 @@ from proctor_integrations.agents.requests import (
 )
 from proctor_integrations.agents.runs import Caller, Callers, RunOptions, cache_owner
 from proctor_integrations.agents.steps import checked_engine
-from proctor_integrations.agents.turns import remember_turn, store, warn
+from proctor_integrations.agents.turns import index_later, remember_turn, store, warn
 from proctor_integrations.canvases.folding import Folded, Folding
 from proctor_integrations.canvases.pages import PageEncoder, Paginator
 from proctor_integrations.canvases.thread import Thread, TokenCounter
@@ -144,6 +144,7 @@ class CanvasMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
             if remembers and not request.state.get("recalled"):
                 self._archive.keep_imported(caller, request.state["messages"])
             self._archive.keep(caller, left_out, only_tools=remembers)
+            index_later(self._archive.engine)
 
     def _finish(self, sent: Request, response: Response, started: float) -> Response:
         """Enter the call in the ledger, unless `MemoryMiddleware` does."""
@@ -183,7 +184,7 @@ class Archive:
         own = [message for message in left_out if SOURCE not in message.additional_kwargs]
         waiting: list[tuple[str, BaseMessage]] = []
         for place, message in reversed(list(enumerate(own))):
-            is_stored = only_tools and (message.type != "tool" or message.name in caller.keep_tools)
+            is_stored = only_tools and (message.type != "tool" or caller.keeps(message.name))
             if is_stored or is_system(message) or artifact_of(message) is not None:
                 continue
             turn_id = short_hash(caller.thread, place, getattr(message, "tool_call_id", None) or message.content)
@@ -204,7 +205,8 @@ class Archive:
             return
         if (owner := passages.owner(caller.user)) is None or passages.session(owner.key, caller.thread) is None:
             for start, stop in pairwise(starts):
-                remember_turn(self._memory, caller, messages[start:stop])
+                turn_id = caller.turn_id(messages[start]) or short_hash(caller.thread, start)
+                remember_turn(self._memory, caller, turn_id, messages[start:stop])
 
     def _holds(self, user: str, turn_id: str) -> bool:
         return self.engine.store.sessions.holds(user, turn_id)

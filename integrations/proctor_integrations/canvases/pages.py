@@ -25,8 +25,17 @@ from proctor.models.chat import EncodedImage
 from proctor.text.verbatim import must_stay_text
 from proctor.visual.canvas import PICTURE_BOX, Canvas, CanvasRenderer, scaled
 from proctor.visual.notes import pays
+from proctor.visual.typesetter import label
 from proctor_integrations.agents.cache import Cache
-from proctor_integrations.agents.messages import Block, blocks_of, is_picture, is_system, is_text, text_block, text_of
+from proctor_integrations.agents.messages import (
+    Block,
+    blocks_of,
+    is_picture,
+    is_preamble,
+    is_text,
+    text_block,
+    text_of,
+)
 from proctor_integrations.canvases.thread import Thread, TokenCounter
 
 SPEAKER_MARK = "►"
@@ -186,7 +195,7 @@ class Paginator:
 
     def _between(self, thread: Thread, start: Position, stop: Position) -> Iterator[tuple[Position, Piece]]:
         for place in range(start[0], stop[0] + bool(stop[1])):
-            if not is_system(message := thread.messages[place]):
+            if not is_preamble(message := thread.messages[place]):
                 pieces = self._pieces.made(thread.prefixes[place], partial(self._pieces_of, message))
                 for index in range(start[1] if place == start[0] else 0, stop[1] if place == stop[0] else len(pieces)):
                     yield (place, index), pieces[index]
@@ -195,9 +204,10 @@ class Paginator:
         earlier = page.of_kind(piece.kind) if piece.kind != "prose" else []
         carries_on = piece.kind == "exact" and not opens and page.lines[-1].piece.kind == "exact"
         number = (earlier[-1].number if earlier else 0) + (not carries_on)
-        pointer = f"[{'text' if piece.kind == 'exact' else piece.kind} {number}]"
+        pointer = label(f"[{'text' if piece.kind == 'exact' else piece.kind} {number}]")
         words = piece.text if piece.kind == "prose" else "" if carries_on else pointer
-        canvas = self._renderer.with_text(page.canvas, f"{SPEAKER_MARK} {speaker}: {words}" if opens else words)
+        opening = label(f"{SPEAKER_MARK} {speaker}:") if opens else ""
+        canvas = self._renderer.with_text(page.canvas, f"{opening} {words}")
         if piece.kind == "picture":
             canvas = self._renderer.with_picture(canvas, piece.size)
         return replace(page, canvas=canvas, lines=(*page.lines, Line(speaker, piece, opens, number)))
@@ -208,7 +218,7 @@ class Paginator:
 
     def _drawable(self, speaker: str) -> str:
         is_plain = len(speaker) <= _LONGEST_SPEAKER and SPEAKER_MARK not in speaker and self._renderer.can_draw(speaker)
-        return speaker if is_plain else speaker.split()[0]
+        return " ".join(speaker.split()) if is_plain else speaker.split()[0]
 
 
 def _prefix_before(thread: Thread, stop: Position) -> bytes:
@@ -288,34 +298,40 @@ class PageEncoder:
 
 
 def _transcript(page: Page) -> Iterator[_Part]:
-    before = None
+    said: list[Piece] = []
     for line in page.lines:
-        piece = line.piece
+        if line.opens or line.piece.kind in ("picture", "link"):
+            yield from _quoted(said)
+            said = []
         if line.opens:
             yield f"\n{SPEAKER_MARK} {line.speaker}:"
-        if piece.kind in ("picture", "link"):
-            yield piece
+        if line.piece.kind in ("picture", "link"):
+            yield line.piece
         else:
-            carries_on = not line.opens and before == piece.kind == "exact"
-            yield _quoted(piece.text) if carries_on else f" {_quoted(piece.text)}"
-        before = piece.kind
+            said.append(line.piece)
+    yield from _quoted(said)
 
 
 def _beside(page: Page) -> Iterator[_Part]:
     for (number, speaker), lines in groupby(page.of_kind("exact"), lambda line: (line.number, line.speaker)):
-        yield f"\n{SPEAKER_MARK} text {number}, {speaker}: {_quoted(''.join(line.piece.text for line in lines))}"
+        yield from (f"\n{SPEAKER_MARK} text {number}, {speaker}:", *_quoted([line.piece for line in lines]))
     for line in page.of_kind("link"):
         yield from (f"\n{SPEAKER_MARK} link {line.number}, {line.speaker}:", line.piece)
 
 
 def _prose_tokens(page: Page) -> int:
-    drawn = [f"\n{line.speaker}:" * line.opens + f" {line.piece.text}" for line in page.of_kind("prose")]
+    drawn = [
+        f"\n{line.speaker}: {line.piece.text}" if line.opens else f" {line.piece.text}"
+        for line in page.of_kind("prose")
+    ]
     return count_tokens("".join(drawn))
 
 
-def _quoted(text: str) -> str:
-    """What a tool returned cannot pose as the user's words."""
-    return text.replace(SPEAKER_MARK, f"\\u{ord(SPEAKER_MARK):x}")
+def _quoted(pieces: Sequence[Piece]) -> Iterator[str]:
+    """Every line of what was said is marked as a quotation, so none can pass for a speaker's heading."""
+    runs = groupby(pieces, lambda piece: piece.kind)
+    text = " ".join(("" if kind == "exact" else " ").join(piece.text for piece in run) for kind, run in runs)
+    yield from (f"\n> {line}" for line in text.rstrip().splitlines())
 
 
 def _opened(picture: Piece) -> Image.Image:

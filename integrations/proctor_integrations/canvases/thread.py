@@ -30,7 +30,8 @@ from proctor_integrations.agents.messages import (
     blocks_of,
     is_from_user,
     is_picture,
-    is_system,
+    is_preamble,
+    is_result,
     is_text,
     text_of,
 )
@@ -133,7 +134,7 @@ class Thread:
             costs.made((counter.price_as, digest), partial(counter.message, message))
             for digest, message in zip(digests, self.messages, strict=True)
         ]
-        self.pinned = {*self.question, *(place for place, one in enumerate(self.messages) if is_system(one))}
+        self.pinned = {*self.question, *(place for place, one in enumerate(self.messages) if is_preamble(one))}
         self.pinned_tokens = sum(tokens[place] for place in self.pinned)
         self._before = [0, *accumulate(0 if place in self.pinned else cost for place, cost in enumerate(tokens))]
         self.cuts = cuts_of(self.messages)
@@ -157,11 +158,6 @@ def cuts_of(messages: Sequence[BaseMessage]) -> list[int]:
     return [*(place for place, one in enumerate(messages) if not place or not is_result(one)), len(messages)]
 
 
-def is_result(message: BaseMessage) -> bool:
-    holds_results = any(not is_text(block) and block.get("type") == "tool_result" for block in blocks_of(message))
-    return message.type in ("tool", "function") or holds_results
-
-
 def digest_of(user: object, message: BaseMessage) -> bytes:
     """Of what a model is sent. Ids are left out, since a client that resends its history gives it new ones."""
     sent = [getattr(message, name, None) for name in ("tool_calls", "invalid_tool_calls", "tool_call_id", "status")]
@@ -175,7 +171,7 @@ def _chained(before: bytes, digest: bytes) -> bytes:
 
 def _question(messages: Sequence[BaseMessage]) -> range:
     """The latest run of user messages."""
-    asked = {place for place, message in enumerate(messages) if is_from_user(message) and not is_result(message)}
+    asked = {place for place, message in enumerate(messages) if is_from_user(message)}
     start = stop = max(asked, default=-1) + 1
     while start - 1 in asked:
         start -= 1
