@@ -17,13 +17,14 @@ from proctor.storage.store import Store
 
 _MOST_TURNS = 300
 _TURNS_BEFORE = 2
-_ENTRY_SHARE = 0.5  # of the batch's tokens
+_ENTRY_SHARE = 0.4  # of the batch's tokens
 _LEAST_ENTRY_TOKENS = 400
+_LABEL_TOKENS = 5
 _MOST_STRUCK = 20
 _VAULT_DEPTH = 2  # a secret is shown again only if it is among a turn's nearest entries
 
-BATCH_TOKENS = 3_000
-"""Each call also pays for the instructions, the digest and some entries. At this size they cost about as much again."""
+BATCH_TOKENS = 4_000
+"""Each call also pays for the instructions, the digest and some entries. At this size all stays under 3 times it."""
 
 
 def waiting_batches(store: Store, owner: int) -> Iterator[Batch]:
@@ -40,7 +41,7 @@ def waiting_batches(store: Store, owner: int) -> Iterator[Batch]:
 def _first_batch(turns: list[SessionTurn]) -> list[SessionTurn]:
     """A short remainder joins it, and so needs no call of its own."""
     totals = list(accumulate(count_tokens(turn_text(turn)) for turn in turns))
-    if not turns or totals[-1] <= 1.5 * BATCH_TOKENS:
+    if not turns or totals[-1] <= 1.4 * BATCH_TOKENS:
         return turns
     return turns[: 1 + sum(total < BATCH_TOKENS for total in totals)]
 
@@ -72,7 +73,7 @@ def _entries_to_compare(
             chosen += [entry for entry in nearest if entry.store != VAULT or depth < _VAULT_DEPTH]
     chosen = list({entry.key: entry for entry in chosen}.values())
     room = max(_LEAST_ENTRY_TOKENS, _ENTRY_SHARE * sum(count_tokens(turn_text(turn)) for turn in turns))
-    totals = accumulate(count_tokens(entry.text) for entry in chosen)
+    totals = accumulate(count_tokens(entry.text) + _LABEL_TOKENS for entry in chosen)
     fitting = {entry.key for entry, _ in zip(chosen, takewhile(lambda total: total <= room, totals), strict=False)}
     return [entry for entry in filed if entry.key in fitting]
 

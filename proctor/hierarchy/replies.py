@@ -33,7 +33,7 @@ _WRITE = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Shown:
     """A turn, an entry or a digest line that the reply may cite."""
 
@@ -41,6 +41,7 @@ class _Shown:
     at: datetime
     words: frozenset[str]
     users_words: frozenset[str]  # those that the user stands behind
+    is_secret: bool = False  # it is in the vault, or is a turn that fed it
 
 
 def read_reply(reply: str, batch: Batch, digest_tokens: int) -> Edits:
@@ -67,15 +68,15 @@ def read_reply(reply: str, batch: Batch, digest_tokens: int) -> Edits:
 
 class _Reader:
     def __init__(self, batch: Batch) -> None:
-        self.edits, self._batch, self._secret = Edits(), batch, set(batch.secret)
+        self.edits, self._batch = Edits(), batch
         self._entries = {f"K{number}": entry for number, entry in enumerate(batch.entries, 1)}
         self._lines = {f"D{number}": line for number, line in enumerate(batch.lines, 1)}
         self._shown: dict[str, _Shown] = {}
         self._above: NewEntry | None = None
         for number, turn in enumerate([*batch.before, *batch.turns], 1):
-            self._show(str(number), turn_text(turn), [turn.key], turn.at)
+            self._show(str(number), turn_text(turn), [turn.key], turn.at, turn.key in batch.secret)
         for label, entry in self._entries.items():
-            self._show(label, entry.text, entry.turns, entry.at)
+            self._show(label, entry.text, entry.turns, entry.at, entry.store == VAULT)
         for label, line in self._lines.items():
             held = words_in(line.passage.text)
             self._shown[label] = _Shown(frozenset(line.turns), line.passage.at, held, held)
@@ -92,10 +93,11 @@ class _Reader:
         cited = [self._shown[label] for label in labels]
         if states_credential(text) or (target and target.store == VAULT):
             store = VAULT
-        if store == VAULT:
-            self._secret.update(*(source.turns for source in cited))
+        for label in filter(str.isdigit, labels):
+            self._shown[label].is_secret |= store == VAULT
         self._above = None
-        if all(words_in(text).isdisjoint(source.words) for source in cited):
+        restated = words_in(target.text) if isinstance(target, FiledEntry) else frozenset()
+        if words_in(text).isdisjoint(restated.union(*(source.words for source in cited))):
             logger.warning("An entry was left out, since it shares no word with the turns that it cites.")
             return
         at = _latest(cited)
@@ -142,10 +144,10 @@ class _Reader:
             else:
                 self.edits.removed.add(line.passage.key)
 
-    def _show(self, label: str, text: str, turns: Iterable[int], at: datetime) -> None:
+    def _show(self, label: str, text: str, turns: Iterable[int], at: datetime, is_secret: bool) -> None:
         behind = [self._batch.sources[key] for key in turns if key in self._batch.sources]
         said = (f"{it['speaker']} {it['text']}" for turn in behind for it in turn.messages if it["role"] == "user")
-        self._shown[label] = _Shown(frozenset(turns), at, words_in(text), words_in(" ".join(said)))
+        self._shown[label] = _Shown(frozenset(turns), at, words_in(text), words_in(" ".join(said)), is_secret)
 
     def _target(self, match: re.Match[str]) -> FiledEntry | NewEntry | None:
         label = (match["target"] or "").upper()
@@ -163,7 +165,7 @@ class _Reader:
         held = words_in(text)
         if any(line.passage.text.casefold() == text.casefold() for line in self._batch.struck):
             return "was struck before"
-        if any(not self._secret.isdisjoint(source.turns) for source in cited) or self._tells_secret(text):
+        if any(source.is_secret for source in cited) or self._tells_secret(text):
             return "may give away a secret"
         users = held & frozenset().union(*(source.users_words for source in cited))
         others = held & frozenset().union(*(source.words for source in cited)) - users
@@ -176,8 +178,8 @@ class _Reader:
             return True
         vault = [entry.text for entry in self._batch.entries if entry.store == VAULT]
         vault += [entry.passage.text for entry in self.edits.entries if entry.store == VAULT]
-        open_words = (source.words for source in self._shown.values() if self._secret.isdisjoint(source.turns))
-        secret_words = (source.words for source in self._shown.values() if self._secret & source.turns)
+        open_words = (source.words for source in self._shown.values() if not source.is_secret)
+        secret_words = (source.words for source in self._shown.values() if source.is_secret)
         return bool((words_in(text) & words_in(" ".join(vault)) & set().union(*secret_words)).difference(*open_words))
 
     def _sources(self, text: str, cited: Sequence[_Shown]) -> frozenset[int]:
@@ -185,10 +187,7 @@ class _Reader:
         turns = frozenset[int]().union(*(source.turns for source in cited))
         unexplained = words_in(text).difference(*(source.words for source in cited))
         while givers := [source for source in self._shown.values() if source.words & unexplained]:
-            giver = min(
-                givers,
-                key=lambda it: (bool(it.turns & self._secret), len(it.turns - turns) / len(it.words & unexplained)),
-            )
+            giver = min(givers, key=lambda it: (it.is_secret, len(it.turns - turns) / len(it.words & unexplained)))
             turns, unexplained = turns | giver.turns, unexplained - giver.words
         return turns
 

@@ -11,7 +11,7 @@ from tests.hierarchy.helpers import digest, entries, filed, reply
 ACME = "User works at Acme. (valid from 2024-01-05 until 2024-03-01)", ["jan"]
 GLOBEX = "User works at Globex. (valid since 2024-03-01)", ["mar"]
 DOG = "semantic | The dog is called Biscuit. | <Biscuit>"
-PAGE = "A long day at the office. " * 140  # about a third of a batch
+PAGE = "A long day at the office. " * 190  # about a third of a batch
 
 
 def test_turns_of_many_sessions_are_routed_to_all_six_stores_in_one_metered_call(ana):
