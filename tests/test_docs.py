@@ -1,6 +1,4 @@
 import builtins
-import dataclasses
-import inspect
 import re
 import runpy
 from pathlib import Path
@@ -9,8 +7,6 @@ from types import SimpleNamespace
 import pytest
 
 import proctor
-from proctor_graphs.arguments import ListingOptions
-from proctor_graphs.query.options import QueryOptions
 from tests.fakes import ScriptedChat
 from tests.samples import bar_chart, pdf, photo
 
@@ -110,26 +106,22 @@ def test_each_stage_can_be_replaced_as_the_docs_show(run, protocol, printed):
     assert printed in output and "shed" not in output
 
 
-def test_the_reference_has_every_public_name():
-    page = DOCS / "api.md"
+def test_the_references_are_those_of_the_code():
+    pages = runpy.run_path(str(ROOT / "tools/references.py"))["pages"]()
+    stale = [page.name for page, text in pages.items() if page.read_text(encoding="utf-8") != text]
+    assert stale == [], "Run: python tools/references.py"
+
+
+def test_each_method_has_an_async_twin():
     methods = [name for name in vars(proctor.Memory) if not name.startswith("_") and name != "from_engine"]
     plain = [name for name in methods if name[1:] not in methods]
     assert sorted(methods) == sorted([*plain, *(f"a{name}" for name in plain)])
-    words = set(re.findall(r"(?:`memory\.|`|^#+ )(\w+)", prose(page), re.MULTILINE))
-    assert {*proctor.__all__, *plain} <= words
 
-    described = {name: text for heading, text in sections(page) for name in heading.split(", ")}
-    wanted = {name: set(inspect.signature(getattr(proctor.Memory, name)).parameters) for name in plain}
-    wanted["Memory"] = set(inspect.signature(proctor.Memory).parameters)
-    wanted["recall"] |= set(QueryOptions.__annotations__)
-    wanted["turns"] |= set(ListingOptions.__annotations__)
-    for name in described.keys() & set(proctor.__all__) - {"Scope"}:  # an index needs only its conditions
-        if dataclasses.is_dataclass(kind := getattr(proctor, name)):
-            wanted[name] = set(kind.__annotations__)
-    missing = {
-        name: own - {"self", "options", "_", *re.findall(r"\w+", described[name])} for name, own in wanted.items()
-    }
-    assert {name: own for name, own in missing.items() if own} == {}
+
+def test_the_example_for_the_manager(run, monkeypatch):
+    manager = ScriptedChat("digest work | Starts at Globex on 2024-04-01. | 2\nEND")
+    monkeypatch.setattr("langchain.chat_models.init_chat_model", lambda *_, **__: manager)
+    assert "Starts at Globex" in run(*examples(DOCS / "manager.md")) and "sizes and brands" in manager.prompts[0]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

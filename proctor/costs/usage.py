@@ -12,12 +12,12 @@ class Usage:
 
     text_tokens: int = 0
     image_tokens: int = 0
-    cached_tokens: int = 0
+    cached_tokens: int = 0  # the part of those two that a provider's cache served
     """The part of the input (text and images) that was read from the provider's cache."""
     output_tokens: int = 0
     usd: Decimal | None = Decimal(0)
     """None when a price is unknown. A total with an unknown part is unknown too."""
-    estimated: bool = False
+    estimated: bool = False  # whether Proctor counted any part itself
     """True when any part was counted by Proctor and not reported by the model."""
 
     @property

@@ -42,8 +42,15 @@ class File:
 class Attachment:
     """A file that has been loaded, as a file reader is given it.
 
-    `mime` is what its first bytes show, and "application/octet-stream" if they show nothing, as with any text.
-    `size` is an image's upright width and height.
+    Attributes:
+        name: As it was given, like `data`, `caption`, `password` and `encoding`.
+        data: Its bytes.
+        digest: Their SHA-256.
+        mime: What its first bytes show, and "application/octet-stream" if they show nothing, as with any text.
+        size: An image's upright width and height.
+        warnings: About how an image was read.
+        text: Its bytes as text. Raises InputError if they are not.
+        is_named: Whether its name ends in one of these, such as ".csv", in any case.
     """
 
     name: str

@@ -219,7 +219,7 @@ class StoredFile:
     mime: str
     caption: str | None
     pages: int
-    description: str
+    description: str  # the opening of its text
     turn: str  # the id of the turn that it came with
     at: datetime
 

@@ -15,12 +15,16 @@ _NO_LABEL = "0"  # no hash is this short
 
 @dataclass(frozen=True)
 class AnyOf:
+    """The field has one of these values. A list does if any of its items does."""
+
     field: str
     values: Sequence[int] | Sequence[str]
 
 
 @dataclass(frozen=True)
 class Between:
+    """The field lies in this range, which includes its ends and is open where one is None."""
+
     field: str
     low: float | None
     high: float | None
@@ -31,7 +35,11 @@ Condition = AnyOf | Between
 
 @dataclass(frozen=True)
 class Scope:
-    """The part of one user's memory that a search may see."""
+    """The part of one user's memory that a search may see.
+
+    Attributes:
+        conditions: All of it, as `AnyOf` and `Between`.
+    """
 
     owner: int
     session: int | None = None

@@ -19,7 +19,7 @@ from proctor.models.embedders import DEFAULT_EMBEDDER
 def test_forget(proctor, what, left):
     for turn, session in {"a": "one", "b": "one", "c": "two"}.items():
         proctor("add", "--text", "Hello", "--id", turn, "--session", session, "--no-wait")
-    assert proctor("forget", *what, "--json").json == {"forgotten": 3 - len(left)}
+    assert proctor("forget", *what, "--json").json["forgotten"] == 3 - len(left)
     assert [turn["id"] for turn in proctor("show", "--json").json] == left
 
 

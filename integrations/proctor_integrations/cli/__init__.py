@@ -44,7 +44,7 @@ app.add_typer(bench, name="bench")
 
 @bench.callback()
 def _bench(context: typer.Context) -> None:
-    """Measure Proctor, the baselines or your own memory, offline."""
+    """Measure Proctor, the baselines or your own memory, offline. `proctor bench --help` lists the benchmarks."""
     context.with_resource(without_services())
 
 

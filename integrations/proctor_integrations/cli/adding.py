@@ -80,8 +80,10 @@ def add(
 ) -> None:
     """Remember files, folders or text.
 
-    Each file is a turn of its own, and adding it again changes nothing. A folder is read with its subfolders, but for
-    hidden files. With --text or --id, all make one turn.
+    Each file is a turn of its own, with an id such as report.pdf@1f3a9c20. Adding it again changes nothing, or replaces
+    the turn if the file was edited. A folder is walked, but for hidden files, links to folders and the memory itself.
+    A file that is refused is reported, and the rest go in. With --text or --id, all make one turn, which is stored
+    whole or not at all. --json prints `added`, `refused` and `failed_jobs`.
     """
     from proctor.ingest.files import File
 

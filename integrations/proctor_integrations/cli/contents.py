@@ -216,7 +216,7 @@ def forget(
     ] = None,
     everything: Annotated[bool, typer.Option("--everything", help="All that is stored for the user.")] = False,
 ) -> None:
-    """Remove turns, a file, a session or a user, for good."""
+    """Remove turns, a file, a session or a user, for good. It does not ask first."""
     if bool(ids or file) + (session is not None) + everything != 1:
         context.fail("Say what to forget with exactly one of --id, --file, --session and --everything.")
     with open_memory(target.path, embeds=False) as memory:
@@ -224,7 +224,12 @@ def forget(
     if not count:
         listing = "`proctor files` lists the files" if file else "`proctor show` lists the ids and sessions"
         output.warning(f"Nothing stored for {target.user} matched. {listing}.")
-    output.result({"forgotten": count}, f"Forgot {output.counted(count, 'file' if file else 'turn')}.", target.as_json)
+    result = {"forgotten": count, "edited": count.edited, "may_repeat": count.may_repeat}
+    output.result(result, f"Forgot {output.counted(count, 'file' if file else 'turn')}.", target.as_json)
+    for user, turn in count.edited:
+        output.note(f"The reply in turn {turn} of {user} had copied it, and lost those sentences.")
+    if count.may_repeat:
+        output.note(f"These turns have some of its rare words, and may repeat it: {', '.join(count.may_repeat[:20])}")
 
 
 def _turns(store: "Store", listing: "Listing", secret: set[str]) -> list["StoredTurn"]:

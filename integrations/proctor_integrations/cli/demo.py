@@ -26,7 +26,11 @@ def demo(
     embedder: options.Embedder = None,
     as_json: options.Json = False,
 ) -> None:
-    """Build a small sample memory, question it, and show the saving."""
+    """Build a small sample memory, question it, and show the saving.
+
+    It asks each question with pictures only where text falls short, and again with pictures always. It is safe to
+    run again.
+    """
     from proctor_integrations.demo import USER, remember, take_tour
 
     output.note(f"Remembering a dialogue, a picture, a chart and a PDF in {path}.")

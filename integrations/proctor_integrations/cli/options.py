@@ -128,13 +128,13 @@ AnyUser = Annotated[str | None, _option("--user", "NAME", "Only this user.", che
 NamedUser = Annotated[str | None, _option("--user", "NAME", "Only this user.", check_name)]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
-_EMBEDDER = "A hub name, a folder or provider:model. The default is the memory's own."
+_EMBEDDER = "A hub name, a folder or provider:model. The default is the memory's own, if that is local."
 Embedder = Annotated[str | None, _option("--embedder", "MODEL", _EMBEDDER, envvar="PROCTOR_EMBEDDER")]
 Reader = Annotated[str | None, _model("--reader", "answers. The default is local, and weak")]
 Vision = Annotated[str | None, _model("--vision", "describes pictures. The default is local")]
 Summarizer = Annotated[str | None, _model("--summarizer", "summarises. The default extracts")]
 Manager = Annotated[str | None, _model("--manager", "keeps each user's digest and entries")]
-PriceAs = Annotated[str | None, _option("--price-as", "MODEL", f"Price for this model, not {DEFAULT_PRICE_AS}.")]
+PriceAs = Annotated[str | None, _option("--price-as", "MODEL", f"The model to price for, else {DEFAULT_PRICE_AS}.")]
 _THREADS = "For each local model. The default is PROCTOR_THREADS, else the cores."
 Threads = Annotated[int | None, _option("--threads", "NUMBER", _THREADS, min=1)]
 _DEVICE = "For local models: cpu, cuda, cuda:N or mps. The default is PROCTOR_DEVICE, else a GPU if one can be used."

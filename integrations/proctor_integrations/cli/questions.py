@@ -31,7 +31,7 @@ def _check_modalities(values: list[str] | None) -> list[str] | None:
 
 Question = Annotated[str, typer.Argument(metavar="QUESTION", help="In quotes.")]
 Budget = Annotated[int | None, typer.Option(min=1, metavar="TOKENS", help="The most text to gather.")]
-When = Annotated[Mode, typer.Option(help="When to attach pictures: as text falls short, never or always.")]
+When = Annotated[Mode, typer.Option(help="When to attach pictures: cascade (as needed), never or always.")]
 Threshold = Annotated[
     float, typer.Option(min=0, max=1, metavar="NUMBER", help="Escalate when confidence in the text is below this.")
 ]
@@ -85,7 +85,11 @@ class Asking(Target):
 def recall(
     question: Question, asking: Asking, models: SearchModels, price_as: options.PriceAs = None, save: Save = None
 ) -> None:
-    """Show what a model would be given to answer a question."""
+    """Show what a model would be given to answer a question.
+
+    It calls no reader. It ends with the pictures attached, the reason, the confidence, the tokens and the cost.
+    --save writes recalled.txt, recalled-1.png and so on.
+    """
     with models.open(asking.path, price_as=price_as) as memory:
         found = memory.recall(asking.messages(question), user=asking.user, **asking.arguments())
     output.warnings(found.warnings)
@@ -116,7 +120,12 @@ def mcp(
     user: options.User = "",
     price_as: options.PriceAs = None,
 ) -> None:
-    """Serve one user's memory to an MCP client, over stdio."""
+    """Serve one user's memory to an MCP client, over stdio.
+
+    In the client's configuration, give the command `proctor` and the arguments `mcp --path FOLDER --user NAME`.
+    --metadata goes on what is remembered. No tool reads a path: put files in with `proctor add`, which may run at the
+    same time.
+    """
     from proctor_integrations.mcp_server import build_server
 
     if allow_forget and read_only:

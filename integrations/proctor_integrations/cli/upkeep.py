@@ -39,7 +39,11 @@ def jobs(
     user: options.AnyUser = None,
     as_json: options.Json = False,
 ) -> None:
-    """List the indexing that is waiting or has failed."""
+    """List the indexing that is waiting or has failed.
+
+    Slow work, such as reading a picture, waits in a queue. Only add, add-history, demo, reindex --files, jobs and
+    worker work on it. Pass --vision and --manager to whichever does the work.
+    """
     failed = []
     if run or retry:
         with models.open(path) as memory:

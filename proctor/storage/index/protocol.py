@@ -15,10 +15,12 @@ Writers = Literal["process", "one per user", "one"]
 
 @dataclass(frozen=True)
 class Point:
+    """A passage, as an index holds it."""
+
     key: int
-    fields: dict[str, FieldValue]
+    fields: dict[str, FieldValue]  # what conditions test
     dense: Vector
-    sparse: Sparse
+    sparse: Sparse  # weights by term
     visual: Vector | None  # a matrix: one row for each tile or token
 
 
@@ -45,7 +47,7 @@ class Layout:
 class Index(Protocol):
     """Searches return passage keys, best first, by dot product (MaxSim for `visual`)."""
 
-    writers: Writers
+    writers: Writers  # "process" if no other shares it; else "one per user" or "one" writer at a time
 
     def version(self, owner: int) -> int:
         """The owner's catalog version that this index has caught up to; 0 if it knows nothing of them."""
