@@ -9,7 +9,7 @@ from proctor_integrations.cli import output
 
 app = typer.Typer()
 
-_MODELS = ("gpt-5.6-terra", "claude-sonnet-5-5", "gemini-3.5-flash")
+_MODELS = ("openai:gpt-5.6-terra", "anthropic:claude-sonnet-5-5", "google_genai:gemini-3.5-flash")
 
 
 @app.command()
@@ -19,11 +19,12 @@ def caching(turns: Annotated[int, typer.Option(min=1, metavar="N", help="In the 
     from proctor_graphs.memory import Memory
 
     with TemporaryDirectory() as folder, Memory(folder, background=False) as memory:
-        requests = requests_of(memory, turns)
+        requests = {model: requests_of(memory, model, turns) for model in _MODELS}
     rows = [
         (model, it.history, f"{it.tokens:,}", f"{it.cached_tokens:,}", f"${it.usd:.3f}", f"${it.usd_uncached:.3f}")
         for model in _MODELS
-        for it in compare(requests, model)
+        for it in compare(requests[model], model)
     ]
     output.table(["Model", "History", "Input tokens", "Cached", "Cost", "Without a cache"], rows, numeric=4)
-    output.note(f"{len(requests)} calls. {turns_with_a_recall(requests)} of {turns} turns had a recall.")
+    calls = requests[_MODELS[0]]
+    output.note(f"{len(calls)} calls. {turns_with_a_recall(calls)} of {turns} turns had a recall.")
