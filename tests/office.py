@@ -6,7 +6,13 @@ from email.message import EmailMessage
 
 _OPEN_NAMESPACES = " ".join(
     f'xmlns:{prefix}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
-    for prefix, name in {"office": "office", "text": "text", "table": "table", "draw": "drawing"}.items()
+    for prefix, name in {
+        "office": "office",
+        "style": "style",
+        "text": "text",
+        "table": "table",
+        "draw": "drawing",
+    }.items()
 )
 
 
@@ -59,8 +65,9 @@ def workbook(**sheets):
     return book
 
 
-def open_document(kind, body):
-    content = f"<office:document-content {_OPEN_NAMESPACES}><office:body><office:{kind}>{body}</office:{kind}>"
+def open_document(kind, body, styles=""):
+    content = f"<office:document-content {_OPEN_NAMESPACES}><office:automatic-styles>{styles}</office:automatic-styles>"
+    content += f"<office:body><office:{kind}>{body}</office:{kind}>"
     return zipped(
         {
             "mimetype": f"application/vnd.oasis.opendocument.{kind}",

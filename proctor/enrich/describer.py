@@ -41,7 +41,7 @@ _PROMPTS = {
         "with one line for each row, giving every value with its labels. Do not copy the running text."
     ),
 }
-_CARRIED = "column names carried from page {}"
+_CARRIED = "columns carried from page {}"
 _UNFINISHED_SENTENCE = re.compile(r"(?<=[.!?])\s[^.!?]*$")
 
 

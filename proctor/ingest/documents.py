@@ -1,15 +1,27 @@
 """A file as it is first stored: what can be known at once, with no vision model, and the work to queue for the rest."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from proctor.ingest.embedded import Read, read_with_embedded
 from proctor.ingest.files import Attachment
 from proctor.ingest.formats import UNKNOWN
 from proctor.ingest.limits import Limits
-from proctor.ingest.readers.protocol import Content, Page, Part, PixelReading, Reading, joined, parts_of, text_of
+from proctor.ingest.readers.protocol import (
+    Content,
+    Page,
+    Part,
+    PixelReading,
+    Reading,
+    Section,
+    joined,
+    parts_of,
+    text_of,
+)
 from proctor.ingest.readers.registry import FileReaders
 from proctor.ingest.surrogate import Surrogate
-from proctor.storage.records import NewFile, NewPassage, NewPicture, content_digest
+from proctor.storage.records import NewFile, NewPassage, NewPicture, Passage, content_digest
 from proctor.text.decoding import clean_text
 from proctor.text.passages import split_passages, split_sections
 from proctor.text.tables import Table, row_texts, split_tables
@@ -17,6 +29,9 @@ from proctor.text.tables import Table, row_texts, split_tables
 NO_PIXELS = (0, 0)  # the size of a slide or a sheet, which is never drawn
 CHARSET = "; charset="  # an encoding that the caller named is kept in the MIME type, for reading the file again
 _MOST_TITLE = 160
+_MAIL, _QUOTED = "mail", "quoted"  # tags
+_SOURCE = ("From: ", "Date: ", "Subject: ")
+_AnyPassage = TypeVar("_AnyPassage", NewPassage, Passage)
 
 
 def new_files(file: Attachment, readers: FileReaders, limits: Limits) -> tuple[list[NewFile], list[str]]:
@@ -25,7 +40,29 @@ def new_files(file: Attachment, readers: FileReaders, limits: Limits) -> tuple[l
     first = found[0].reading
     if len(found) == 1 and not isinstance(first, PixelReading) and not any(map(str.strip, page_texts(first))):
         warnings.append(f"{file.name} has no text or picture that could be read, so only its name can be found.")
-    return [_new_file(read) for read in found], warnings
+    files = [_new_file(read) for read in found]
+    repeated = set(map(id, requoted([passage for file in files for passage in file.passages])))
+    for new in files:
+        new.passages = [passage for passage in new.passages if id(passage) not in repeated]
+    return files, warnings
+
+
+def requoted(passages: Sequence[_AnyPassage]) -> list[_AnyPassage]:
+    """Those that only quote an earlier mail, whose words another of the passages has already."""
+    quoted = [passage for passage in passages if _QUOTED in passage.tags]
+    if not quoted:
+        return []
+    mails = [passage.text.split("\n") for passage in passages if _MAIL in passage.tags and _QUOTED not in passage.tags]
+    # Without their sources the passages of a mail run on, so it matches however a quotation of it is wrapped and cut.
+    known = " ".join(word for lines in mails for line in lines if not line.startswith(_SOURCE) for word in line.split())
+    repeated = []
+    for passage in quoted:
+        words = " ".join(passage.text.split("\n", 1)[-1].split())
+        if f" {words} " in f" {known} ":
+            repeated.append(passage)
+        else:
+            known += f" {words}"
+    return repeated
 
 
 def file_text(file: Attachment, readers: FileReaders, limits: Limits) -> str:
@@ -101,6 +138,10 @@ def _passages(content: Content, title: str = "") -> list[NewPassage]:
     for part in _prose_and_tables(content):
         if isinstance(part, str):
             found += [(text, ("document",)) for section in split_sections(part) for text in split_passages(section)]
+        elif isinstance(part, Section):
+            tags = ("document", _MAIL, _QUOTED) if part.is_quoted else ("document", _MAIL)
+            texts = [text for section in split_sections(part.body) for text in split_passages(section)] or [""]
+            found += [(clean_text(replace(part, body=text).text), tags) for text in texts]
         else:
             table = replace(part, title=part.title or title)
             found += [(clean_text(text), ("document", "table")) for text in row_texts(table)]

@@ -5,9 +5,6 @@ import unicodedata
 from dataclasses import dataclass
 
 from proctor.errors import InputError
-from proctor.text.passages import split_passages
-
-__all__ = ["Decoded", "clean_text", "decode", "decode_text", "split_passages"]
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _NOT_TEXT = re.compile("[\x00-\x08\ufffd]")
@@ -50,10 +47,6 @@ def decode(data: bytes, name: str, encoding: str | None = None) -> Decoded:
     return Decoded(clean_text(text.removeprefix("\ufeff")), tuple(warnings))
 
 
-def decode_text(data: bytes, name: str) -> str:
-    return decode(data, name).text
-
-
 def clean_text(text: str) -> str:
     """NFC with LF line ends, and free of the NULs and lone surrogates that databases refuse."""
     pieces, start = [], 0
@@ -62,6 +55,11 @@ def clean_text(text: str) -> str:
         pieces.append(_cleaned(text[start:end]))
         start = end
     return "".join(pieces)
+
+
+def struck(text: str) -> str:
+    """Marked as struck out, as in Markdown. Read plainly, an old price would pass for one that holds."""
+    return text.replace(text.strip(), f"~~{text.strip()}~~", 1) if text.strip() else text
 
 
 def _cleaned(text: str) -> str:

@@ -7,7 +7,8 @@ _Span = tuple[int, int]
 
 _SLACK = 1.25
 _LEAST_SECTION = 60  # characters
-_BEFORE_HEADING = re.compile(r"(?<=\n\n)(?=#{1,6} )")
+_BEFORE_HEADING = re.compile(r"(?<=\n)(?=#{1,6} )")
+_FENCE = re.compile(r"^ {0,3}(?:```|~~~)", re.MULTILINE)
 _ABBREVIATION = r"(?<!\b[A-Za-z]\.)(?<!\b(?:Mr|Ms|Dr|St|vs|No)\.)(?<!\b(?:Mrs|Fig)\.)(?<!\bProf\.)"
 # From best to worst. A piece is cut at the next kind of break only while it is still too long.
 _BREAKS = (
@@ -28,11 +29,13 @@ def split_passages(text: str, size: int = 400) -> list[str]:
 def split_sections(markdown: str) -> list[str]:
     """Cut before headings, since a passage on three subjects matches none well. A scrap joins what follows it."""
     sections: list[str] = []
+    is_in_code = False  # where # begins a comment
     for section in _BEFORE_HEADING.split(markdown):
-        if sections and len(sections[-1]) < _LEAST_SECTION:
+        if sections and (is_in_code or len(sections[-1]) < _LEAST_SECTION):
             sections[-1] += section
         else:
             sections.append(section)
+        is_in_code ^= len(_FENCE.findall(section)) % 2 == 1
     return sections
 
 

@@ -8,7 +8,7 @@ from PIL import Image
 
 from proctor.costs.images import ImageRule, image_rule
 from proctor.ingest.images import encode_image, open_image, set_upright
-from proctor.ingest.pdf import PageTables, PdfReader, Stored
+from proctor.ingest.pdf import Column, PageTables, PdfReader, Stored
 from proctor.models.chat import EncodedImage
 from proctor.models.geometry import Box
 from proctor.storage.blobs import Blobs
@@ -57,7 +57,7 @@ class Pixels:
         part.thumbnail((long_side, long_side), Image.Resampling.LANCZOS)
         return part
 
-    def tables(self, picture: StoredPicture, page: int, carried: Sequence[str]) -> PageTables:
+    def tables(self, picture: StoredPicture, page: int, carried: Sequence[Column]) -> PageTables:
         """The tables on any page of the PDF that this picture is a page of."""
         return self._pdfs.tables(self._stored(picture), page, name=picture.name, carried=carried)
 

@@ -10,7 +10,7 @@ from tests import office
 from tests.ingest.readings import Stored
 from tests.samples import pdf, photo
 
-HEADERS = "From: Zoë Marsh <zoe@example.com>\nTo: ana@example.com\nSubject: Your invoice"
+HEADERS = "From: Zoë Marsh <zoe@example.com>\nSubject: Your invoice\nTo: ana@example.com"
 
 
 def test_a_page_loses_its_styles_scripts_and_layout():
@@ -80,9 +80,9 @@ def test_an_outlook_message():
     stored = Stored((Path(__file__).parent / "boiler.msg").read_bytes(), "boiler.msg")
     assert stored.text.splitlines() == [
         'From: "Zoë Marsh" <zoe@example.com>',
-        "To: Ana Reyes <ana@example.com>",
         "Date: Mon, 03 Jun 2024 00:00:00 +0000",
         "Subject: Boiler service",
+        "To: Ana Reyes <ana@example.com>",
         "Attachments: quote.csv",
         "The engineer comes on Thursday at nine.",
         "The quote is attached.",

@@ -14,13 +14,15 @@ def parts(count):
     return [(f"Valve{number}", f"Maker{number}", str(100 + number), f"{number}.50") for number in range(count)]
 
 
-def ledger(*tables, ruled=True):
+def ledger(*tables, ruled=True, small_print=1):
     """Each table starts a page, and runs on over as many as it needs, under a running head."""
     with pymupdf.open() as document:
         for rows in tables:
             for start in range(0, len(rows), PER_PAGE):
                 page = document.new_page(width=600, height=400)
-                page.insert_text((60, 30), "Northern depot", fontsize=8)
+                for line in range(small_print):
+                    page.insert_text((60, 20 + 11 * line), "Northern depot", fontsize=8)
+                    page.insert_text((60, 352 + 11 * line), "Prices are before tax.", fontsize=8)
                 page.insert_text((300, 385), str(page.number + 1), fontsize=8)
                 for row, cells in enumerate(rows[start : start + PER_PAGE]):
                     for column, cell in enumerate(cells):
@@ -38,10 +40,10 @@ def passages_with(word, memory, data):
     return [evidence.text for evidence in found.evidence if word in evidence.text]
 
 
-@pytest.mark.parametrize(("count", "ruled"), [(30, True), (24, False)])
-def test_a_row_comes_once_and_with_the_header_of_an_earlier_page(memory, count, ruled):
+@pytest.mark.parametrize(("count", "ruled", "small_print"), [(30, True, 3), (24, False, 1)])
+def test_a_row_comes_once_and_with_the_header_of_an_earlier_page(memory, count, ruled, small_print):
     *_, last = rows = parts(count)  # the 24th is alone on its page
-    [passage] = passages_with(last[0], memory, ledger([HEADER, *rows], ruled=ruled))
+    [passage] = passages_with(last[0], memory, ledger([HEADER, *rows], ruled=ruled, small_print=small_print))
     assert "Part | Supplier | Stock | Price" in passage and " | ".join(last) in passage
 
 

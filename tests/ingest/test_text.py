@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from proctor.errors import InputError
-from proctor.text.decoding import clean_text, decode, decode_text
+from proctor.text.decoding import clean_text, decode
 from proctor.text.passages import split_passages, split_sections
 
 WESTERN = "Zoë’s café costs €5 – “déjà vu”.\nGrüße aus São Paulo\n"
@@ -17,10 +17,14 @@ POLISH = "Szanowni Państwo, spotkanie zarządu odbędzie się w środę w Łodz
 WIDE = ["utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"]
 
 
+def text_of(data, name):
+    return decode(data, name).text
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", *WIDE])
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 def test_common_encodings_read_the_same(encoding: str, line_end: str) -> None:
-    assert decode_text(WESTERN.replace("\n", line_end).encode(encoding), "a.txt") == WESTERN
+    assert text_of(WESTERN.replace("\n", line_end).encode(encoding), "a.txt") == WESTERN
 
 
 @pytest.mark.parametrize(
@@ -68,14 +72,14 @@ def test_a_stray_byte_is_marked_and_does_not_garble_utf8() -> None:
 
 
 def test_a_stray_nul_does_not_make_text_utf16() -> None:
-    assert decode_text(b"Meeting notes.\n\0", "a.txt") == "Meeting notes.\n\ufffd"
+    assert text_of(b"Meeting notes.\n\0", "a.txt") == "Meeting notes.\n\ufffd"
 
 
 @pytest.mark.parametrize("size", [256, 4096])
 def test_binary_data_is_refused(size: int) -> None:
     for seed in range(10):
         with pytest.raises(InputError, match=r"junk\.bin"):
-            decode_text(random.Random(seed).randbytes(size), "junk.bin")
+            text_of(random.Random(seed).randbytes(size), "junk.bin")
 
 
 def test_clean_text() -> None:

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 from dateutil import parser as dates
 
 from proctor.errors import InputError
-from proctor.text.decoding import decode_text
+from proctor.text.decoding import decode
 from proctor_benchmarks.cases import Turn
 
 logger = logging.getLogger(__name__)
@@ -89,7 +89,7 @@ class Node:
 
 def read_text(file: Path) -> str:
     try:
-        return decode_text(data, str(file)) if (data := file.read_bytes()) else ""
+        return decode(data, str(file)).text if (data := file.read_bytes()) else ""
     except OSError as error:
         raise InputError(f"{file} could not be read: {error.strerror}.") from error
 

@@ -10,7 +10,8 @@ from pathlib import Path
 from random import Random
 
 from proctor.errors import InputError
-from proctor.text.decoding import decode_text, split_passages
+from proctor.text.decoding import decode
+from proctor.text.passages import split_passages
 from proctor.text.terms import words
 
 _NOTE_CHARACTERS = 680  # passages run up to a quarter longer, and one tile holds about 850
@@ -86,7 +87,7 @@ def read_examples(path: Path) -> Examples:
     Plain text is cut into passages of one tile, and always where two blank lines stand.
     """
     try:
-        text = decode_text(path.read_bytes(), path.name)
+        text = decode(path.read_bytes(), path.name).text
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. Give a text or .jsonl file.") from error
     if path.suffix.lower() == ".jsonl":

@@ -5,8 +5,8 @@ requests with `engine`, the only module that imports PyMuPDF. The other modules 
 what `engine` finds on a page.
 """
 
-from proctor.ingest.pdf.document import Document, Page, PageTables
+from proctor.ingest.pdf.document import Column, Document, Page, PageTables
 from proctor.ingest.pdf.process import Stored
 from proctor.ingest.pdf.reader import PdfReader
 
-__all__ = ["Document", "Page", "PageTables", "PdfReader", "Stored"]
+__all__ = ["Column", "Document", "Page", "PageTables", "PdfReader", "Stored"]

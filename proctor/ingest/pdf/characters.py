@@ -2,10 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
 
 from proctor.ingest.pdf.content import Line, Span
-from proctor.models.geometry import Box
+from proctor.models.geometry import Box, height, union, width
+from proctor.text.decoding import struck
 
 # Ligatures, Arabic letter shapes, CJK radicals and mathematical letters. NFKC on everything would turn 10² into 102.
 _PRESENTATION_FORMS = re.compile("[\u0132\u0133\u2e80-\u2fdf\ufb00-\ufdff\ufe70-\ufefc\U0001d400-\U0001d7ff]+")
@@ -44,13 +47,36 @@ def line_of(spans: Sequence[Span], box: Box, quarter_turns: int) -> Line:
     if is_right_to_left("".join(span.text for span in spans)):
         spans = _from_the_right(spans)
     text = ""
-    for span in spans:
+    for span in _with_struck_runs(spans):
         # Unmarked, a footnote or an exponent would change the number before it.
         raised_digit = span.superscript and span.text[:1].isdigit() and text[-1:].isdigit()
         text += f"^{span.text}" if raised_digit else span.text
     longest = max(spans, key=lambda span: len(span.text.strip()))
     bold = all(span.bold for span in spans if span.text.strip())
     return Line(text, box, longest.size, bold, quarter_turns)
+
+
+def _with_struck_runs(spans: Sequence[Span]) -> Iterator[Span]:
+    for is_struck, group in groupby(spans, lambda span: span.struck):
+        run = list(group)
+        yield from [replace(run[0], text=struck("".join(span.text for span in run)))] if is_struck else run
+
+
+def struck_words(words: Sequence[Box], rules: Sequence[Box]) -> list[Box]:
+    """Stretches that a line strikes out. It begins and ends by the words that it crosses, unlike a chart's grid."""
+    found = []
+    for left, top, right, bottom in rules:
+        level = (top + bottom) / 2
+        crossed = [
+            word
+            for word in words
+            if word[0] < right and left < word[2] and 0.35 < (level - word[1]) / max(height(word), 1) < 0.7
+        ]
+        if crossed:
+            box = union(crossed)
+            if max(box[0] - left, right - box[2]) < max(height(box), 0.3 * width(box)):
+                found.append((left, box[1], right, box[3]))
+    return found
 
 
 def _from_the_right(glyphs: Sequence[Span]) -> list[Span]:

@@ -15,6 +15,7 @@ class Span:
     size: float
     bold: bool
     superscript: bool
+    struck: bool = False
 
 
 @dataclass(frozen=True)

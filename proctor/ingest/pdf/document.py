@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 from proctor.models.geometry import Box
 from proctor.text.tables import Table
 
+Column = tuple[str, float, float]
+"""A column's name, and its left and right edges in points."""
+
 
 @dataclass(frozen=True)
 class Page:
@@ -38,8 +41,8 @@ class PageTables:
 
     tables: list[Table]
     text: str
-    carried: list[str]
-    """The column names of a table that runs to the foot of the page."""
+    carried: list[Column]
+    """The columns of a table that runs to the foot of the page."""
 
 
 @dataclass(frozen=True)

@@ -8,15 +8,16 @@ from typing import Any
 import pymupdf
 
 from proctor.errors import InputError
-from proctor.ingest.pdf.characters import is_right_to_left, line_of
+from proctor.ingest.pdf.characters import is_right_to_left, line_of, struck_words
 from proctor.ingest.pdf.content import Content, Line, PlacedImage, Shape, Span
 from proctor.ingest.pdf.describe import Draft, describe
-from proctor.ingest.pdf.document import PageTables
+from proctor.ingest.pdf.document import Column, PageTables
 from proctor.ingest.pdf.page_tables import Grid, page_tables
 from proctor.ingest.pdf.tables import filled_cells, may_hold_table
-from proctor.models.geometry import Box, area, coverage, intersection
+from proctor.models.geometry import Box, area, coverage, height, intersection, width
 
 _LOST_CONTENT = re.compile("zlib error|read error|page may not be correct|non-page object|cannot load object")
+_THICKEST_STRIKE = 3.0  # points
 _WHITE = (1.0, 1.0, 1.0)
 
 
@@ -51,7 +52,7 @@ class Engine:
         pymupdf.TOOLS.reset_mupdf_warnings()
         return describe(_content(self._load(self._document, number)))
 
-    def tables(self, number: int, carried: Sequence[str]) -> PageTables:
+    def tables(self, number: int, carried: Sequence[Column]) -> PageTables:
         page = self._load(self._document, number)
         content = _content(page)
         if page.rotation:  # The search rewrites a rotated page, so it gets a copy.
@@ -66,9 +67,9 @@ class Engine:
     def lines(self, number: int) -> list[tuple[str, Box]]:
         """Each line of text, with its place in fractions of the page."""
         page = self._load(self._document, number)
-        width, height = page.rect.width, page.rect.height
-        boxes = ((line.text, line.box) for line in _lines(page))
-        return [(text, (x0 / width, y0 / height, x1 / width, y1 / height)) for text, (x0, y0, x1, y1) in boxes]
+        across, down = page.rect.width, page.rect.height
+        boxes = ((line.text, line.box) for line in _lines(page, page.get_cdrawings()))
+        return [(text, (x0 / across, y0 / down, x1 / across, y1 / down)) for text, (x0, y0, x1, y1) in boxes]
 
     def cjk_font(self) -> bytes:
         return bytes(pymupdf.Font("cjk").buffer)
@@ -93,12 +94,13 @@ class Engine:
 
 
 def _content(page: Any) -> Content:
+    drawings = page.get_cdrawings()
     return Content(
         number=page.number + 1,
         label=page.get_label(),
         box=tuple(page.rect),
-        lines=list(_lines(page)),
-        shapes=list(_shapes(page)),
+        lines=list(_lines(page, drawings)),
+        shapes=list(_shapes(page, drawings)),
         pictures=list(_pictures(page)),
         fields=list(_fields(page)),
         comments=list(_comments(page)),
@@ -114,11 +116,12 @@ def _upright(box: Sequence[float], rotation: Sequence[float]) -> Box:
     return x0, y0, x1, y1
 
 
-def _lines(page: Any) -> Iterator[Line]:
+def _lines(page: Any, drawings: list[Any]) -> Iterator[Line]:
     rotation, degrees = tuple(page.rotation_matrix), page.rotation
     text_page = page.get_textpage(flags=pymupdf.TEXT_MEDIABOX_CLIP)
-    # Only right-to-left text needs the place of each glyph, which takes twice as long to get.
-    by_glyph = any(map(is_right_to_left, text_page.extractText().splitlines()))
+    strikes = _strikes(drawings, text_page)
+    # Only struck-out and right-to-left text need the place of each glyph, which takes twice as long to get.
+    by_glyph = bool(strikes) or any(map(is_right_to_left, text_page.extractText().splitlines()))
     for block in (text_page.extractRAWDICT() if by_glyph else text_page.extractDICT())["blocks"]:
         for line in block["lines"]:
             across, down = line["dir"]
@@ -129,6 +132,7 @@ def _lines(page: Any) -> Iterator[Line]:
                     size=max(span["size"], 0.1),
                     bold=bool(span["flags"] & pymupdf.TEXT_FONT_BOLD),
                     superscript=bool(span["flags"] & pymupdf.TEXT_FONT_SUPERSCRIPT),
+                    struck=any(_has_middle_in(box, strike) for strike in strikes),
                 )
                 for span in line["spans"]
                 for text, box in (_glyphs(span["chars"]) if by_glyph else [(span["text"], span["bbox"])])
@@ -136,6 +140,21 @@ def _lines(page: Any) -> Iterator[Line]:
             if spans:
                 quarter_turns = round((math.degrees(math.atan2(down, across)) + degrees) / 90) % 4
                 yield line_of(spans, _upright(line["bbox"], rotation), quarter_turns)
+
+
+def _strikes(drawings: list[Any], text_page: Any) -> list[Box]:
+    """Where text is struck out, by a drawn line or an annotation, on the page as it was before its rotation."""
+    rules = []
+    for path in filter(_is_visible, drawings):
+        for kind, *points in path["items"]:
+            box = tuple(pymupdf.Rect(*points[:2]).normalize()) if kind == "l" else points[0] if kind == "re" else None
+            if box and height(box) + (path.get("width") or 0) < _THICKEST_STRIKE < width(box):
+                rules.append(box)
+    return struck_words([word[:4] for word in text_page.extractWORDS()], rules) if rules else []
+
+
+def _has_middle_in(box: Box, other: Box) -> bool:
+    return other[0] <= (box[0] + box[2]) / 2 <= other[2] and other[1] <= (box[1] + box[3]) / 2 <= other[3]
 
 
 def _glyphs(characters: list[dict[str, Any]]) -> list[tuple[str, Box]]:
@@ -149,17 +168,18 @@ def _glyphs(characters: list[dict[str, Any]]) -> list[tuple[str, Box]]:
     return glyphs
 
 
-def _shapes(page: Any) -> Iterator[Shape]:
+def _shapes(page: Any, drawings: list[Any]) -> Iterator[Shape]:
     rotation = tuple(page.rotation_matrix)
-    for path in page.get_cdrawings():
-        filled = path.get("fill") not in (None, _WHITE)
-        if not filled and path.get("color") in (None, _WHITE):
-            continue
-        items = path["items"]
+    for path in filter(_is_visible, drawings):
+        items, filled = path["items"], path.get("fill") not in (None, _WHITE)
         if all(item[0] == "re" for item in items):  # One path may hold all the bars of a chart.
             yield from (Shape(_upright(item[1], rotation), filled, bends=0) for item in items)
         else:
             yield Shape(_upright(path["rect"], rotation), filled, bends=sum(map(_is_bent, items)))
+
+
+def _is_visible(path: Any) -> bool:
+    return any(path.get(paint) not in (None, _WHITE) for paint in ("fill", "color"))
 
 
 def _is_bent(segment: Sequence[Any]) -> bool:
@@ -188,7 +208,7 @@ def _grids(page: Any, *, union: bool) -> list[Grid]:
     found = page.find_tables(use_layout=True, union=union, refine=not union)
     if found is None:
         raise RuntimeError("the search for tables failed")
-    return [Grid(tuple(table.bbox), table.extract()) for table in found.tables]
+    return [Grid(tuple(table.bbox), table.extract(), [row.cells for row in table.rows]) for table in found.tables]
 
 
 def _fields(page: Any) -> Iterator[tuple[str, str]]:

@@ -10,7 +10,7 @@ from PIL import Image
 from proctor.errors import InputError
 from proctor.ingest.limits import Limits
 from proctor.ingest.pdf.describe import Draft, finish
-from proctor.ingest.pdf.document import Document, PageTables
+from proctor.ingest.pdf.document import Column, Document, PageTables
 from proctor.ingest.pdf.pool import Parser, Pool
 from proctor.ingest.pdf.process import Outcome, Stored
 from proctor.models.geometry import Box, area, intersection
@@ -44,8 +44,8 @@ class PdfReader:
             drafts: list[Draft] = [self._ask(parser, file, name, "page", page=at + 1) for at in range(page_count)]
         return Document(finish(drafts), data, _warnings(name, drafts, attachments))
 
-    def tables(self, file: bytes | Stored, number: int, *, name: str, carried: Sequence[str] = ()) -> PageTables:
-        """The page's tables, given the column names `carried` over from the page before. Runs a small layout model."""
+    def tables(self, file: bytes | Stored, number: int, *, name: str, carried: Sequence[Column] = ()) -> PageTables:
+        """The page's tables, given the columns `carried` over from the page before. Runs a small layout model."""
         return cast(PageTables, self._of_page(file, number, name, "tables", carried))
 
     def lines(self, file: bytes | Stored, number: int, *, name: str) -> list[tuple[str, Box]]:

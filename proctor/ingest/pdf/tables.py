@@ -31,7 +31,7 @@ def may_hold_table(content: Content) -> bool:
 
 def opens_with_cells(content: Content) -> bool:
     """Whether a row of cells comes before any running text, as where a table runs on from the page before."""
-    return any(map(is_row_of_cells, level_lines(content.lines)[:4]))
+    return any(map(is_row_of_cells, level_lines(content.lines)[:8]))
 
 
 def is_row_of_cells(row: Sequence[Line]) -> bool:

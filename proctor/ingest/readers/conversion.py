@@ -12,6 +12,7 @@ from proctor.ingest.files import File
 from proctor.ingest.readers.links import with_target
 from proctor.ingest.readers.package import CURE
 from proctor.ingest.readers.protocol import Part, joined, text_of
+from proctor.text.decoding import struck
 from proctor.text.grids import tables_in
 
 if TYPE_CHECKING:
@@ -36,11 +37,19 @@ class Conversion:
         self._note_numbers = {note.id: number for number, note in enumerate(self._notes, 1)}
         self._files: dict[int, File] = {}
         self._heading = self._place = ""
+        self._struck: set[tuple[int, int, int]] = set()  # cells, by the id of their table, row and column
 
     def parts(self, blocks: Iterable["Block"], place: str = "") -> list[Part]:
         """`place`, such as "slide 3", goes into the names of the pictures that are met."""
         self._heading, self._place = "", place
         return joined(self._parts(blocks))
+
+    def strike_cells(self, twin: "Conversion", marker: str) -> None:
+        """`twin` is of the same workbook, and shows the marker in each cell that is struck out."""
+        for block, other in zip(self.blocks, twin.blocks, strict=False):
+            for number, row in enumerate(other.table.grid if other.table else ()):
+                marked = (at for at, slot in enumerate(row) if slot.cell and marker in twin._text(slot.cell.blocks))
+                self._struck |= {(id(block), number, column) for column in marked}
 
     def notes(self) -> list[str]:
         return [f"[^{self._note_numbers[note.id]}]: {self._text(note.blocks)}" for note in self._notes]
@@ -56,7 +65,7 @@ class Conversion:
     def _parts(self, blocks: Iterable["Block"]) -> Iterator[Part]:
         for block in blocks:
             if block.table:
-                yield from self._table(block.table)
+                yield from self._table(block.table, id(block))
             elif block.list:
                 yield from self._items(block.list)
             elif block.blocks:
@@ -74,7 +83,7 @@ class Conversion:
             for place, part in enumerate(joined(self._parts(item.blocks))):
                 yield f"{marker}{part}".replace("\n", "\n  ") if isinstance(part, str) and not place else part
 
-    def _table(self, table: "Table") -> Iterator[Part]:
+    def _table(self, table: "Table", key: int) -> Iterator[Part]:
         slots = table.grid
         if table.kind == "layout":
             yield from (part for row in slots for slot in row if slot.cell for part in self._parts(slot.cell.blocks))
@@ -84,7 +93,10 @@ class Conversion:
             grid.append([])
             for column, slot in enumerate(row):
                 if cell := slot.cell:
-                    grid[-1].append(self._text(cell.blocks))
+                    text = self._text(cell.blocks)
+                    grid[-1].append(
+                        struck(text) if (key, number, column) in self._struck and "~~" not in text else text
+                    )
                 else:  # a cell that spans rows belongs to each of them
                     top = slot.origin_row
                     grid[-1].append(grid[top][column] if top is not None and top < number else "")
@@ -110,7 +122,7 @@ class Conversion:
             case "checkbox":
                 return "[x] " if inline.checked else "[ ] "
         text = inline.text or ""
-        return f"~~{text}~~" if inline.style and inline.style.strike and text.strip() else text
+        return struck(text) if inline.style and inline.style.strike else text
 
     def _file(self, number: int, place: str = "", caption: str | None = None) -> File:
         asset = self._assets[number]

@@ -12,7 +12,8 @@ from typing import cast
 from proctor.errors import InputError
 from proctor.ingest.files import Attachment, File
 from proctor.ingest.limits import Limits
-from proctor.ingest.readers.protocol import Part, Reading, parts_of
+from proctor.ingest.readers.protocol import Reading, parts_of
+from proctor.ingest.readers.threads import thread_of
 from proctor.text.decoding import Decoded, clean_text, decode
 
 _SHOWN = ("From", "To", "Cc", "Date", "Subject")
@@ -52,8 +53,10 @@ def letter(headers: Mapping[str, str], pieces: Iterable[Reading], mime: str) -> 
     pieces = list(pieces)
     files = [file for piece in pieces for file in piece.files]
     headers = {**headers, "Attachments": ", ".join(file.name for file in files if file.name)}
-    content: list[Part] = ["\n".join(f"{name}: {value}" for name, value in headers.items() if value)]
-    content += [part for piece in pieces for part in parts_of(piece.content)]
+    lines = {name: f"{name}: {value}" for name, value in headers.items() if value}
+    source = "\n".join(lines.pop(name) for name in ("From", "Date", "Subject") if name in lines)
+    body = [part for piece in pieces for part in parts_of(piece.content)]
+    content = thread_of(source, [*lines.values(), *body])
     return Reading(content, mime=mime, files=files, warnings=[text for piece in pieces for text in piece.warnings])
 
 

@@ -3,10 +3,12 @@
 import re
 import secrets
 import warnings
+from contextlib import suppress
 
 from bs4 import BeautifulSoup, Tag, UnusualUsageWarning
 from bs4.element import NavigableString
 from markdownify import MarkdownConverter
+from soupsieve import SelectorSyntaxError
 
 from proctor.errors import InputError
 from proctor.ingest.files import File
@@ -14,15 +16,17 @@ from proctor.ingest.inline import decode_inline, is_data_uri
 from proctor.ingest.limits import Limits
 from proctor.ingest.readers.links import with_target
 from proctor.ingest.readers.protocol import Part, Reading
+from proctor.text.decoding import struck
 from proctor.text.grids import tables_in
 
 _UNSEEN = ("head", "title", "script", "style", "template", "noscript", "iframe", "object", "xml")
 _TABLE_TAGS = ("table", "caption", "thead", "tbody", "tfoot", "tr", "th", "td")
 _BLOCKS = ("p", "div", "br", "li")
-_STYLING = ["b", "strong", "i", "em", "hr", "video"]
+_STYLING = ["del", "s", "b", "strong", "i", "em", "hr", "video"]
 _LONGEST_CELL = 1_000  # a longer one holds a column of the page
 _WIDEST_SPAN = 100
 _MOST_CELLS = 2_000_000  # spans can make many cells of little markup
+_LINE_THROUGH = re.compile(r"text-decoration(?:-line)?\s*:[^;]*line-through", re.IGNORECASE)
 _INVISIBLE = re.compile("[\u00ad\u034f\u200b\ufeff]|(?<=\\s)\u200c")  # newsletters pad their previews with these
 
 warnings.filterwarnings("ignore", category=UnusualUsageWarning, module=__name__)
@@ -31,6 +35,7 @@ warnings.filterwarnings("ignore", category=UnusualUsageWarning, module=__name__)
 def read_html(html: str, name: str, limits: Limits) -> Reading:
     page = BeautifulSoup(html, "lxml")
     title = page.title.get_text(" ", strip=True) if page.title else ""
+    _mark_struck_text(page)
     for unseen in page.find_all(_UNSEEN):
         unseen.extract()
     files, problems = _take_pictures(page, name, limits)
@@ -53,6 +58,20 @@ def read_html(html: str, name: str, limits: Limits) -> Reading:
     for prose, table in zip(text.split(marker), [*tables, []], strict=True):
         parts += [prose.strip(), *table]
     return Reading(parts, mime="text/html", files=files, warnings=problems)
+
+
+def _mark_struck_text(page: BeautifulSoup) -> None:
+    """By its tag, its own style, or a rule in the page's style sheets."""
+    elements = [*page.find_all(["del", "s", "strike"]), *page.find_all(style=_LINE_THROUGH)]
+    sheets = re.sub(
+        r"/\*.*?\*/|<!--|-->", "", " ".join(sheet.text for sheet in page.find_all("style")), flags=re.DOTALL
+    )
+    for rule in filter(_LINE_THROUGH.search, sheets.split("}")):
+        with suppress(SelectorSyntaxError, NotImplementedError):  # a browser, too, skips a rule that it cannot read
+            elements += page.select(rule.rpartition("{")[0].rpartition("{")[2].rpartition(";")[2])
+    for text in {id(text): text for element in elements for text in element.find_all(string=True)}.values():
+        if type(text) is NavigableString:
+            text.replace_with(struck(text))
 
 
 def _take_pictures(page: BeautifulSoup, name: str, limits: Limits) -> tuple[list[File], list[str]]:

@@ -10,7 +10,21 @@ from proctor.ingest.limits import Limits
 from proctor.storage.records import NewPicture
 from proctor.text.tables import Table
 
-Part = str | Table
+
+@dataclass(frozen=True)
+class Section:
+    """Text whose `source` opens each of its passages. `is_quoted` is for an earlier mail inside a later one."""
+
+    source: str
+    body: str
+    is_quoted: bool = False
+
+    @property
+    def text(self) -> str:
+        return f"{self.source}\n{self.body}".strip()
+
+
+Part = str | Table | Section
 Content = str | Sequence[Part]
 
 
@@ -56,7 +70,7 @@ class FileReader(Protocol):
 
 
 def parts_of(content: Content) -> Sequence[Part]:
-    return [content] if isinstance(content, str | Table) else content
+    return [content] if isinstance(content, Part) else content
 
 
 def text_of(content: Content) -> str:

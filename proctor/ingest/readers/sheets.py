@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 from xml.etree.ElementTree import Element, SubElement, tostring
@@ -13,6 +14,7 @@ from proctor.ingest.readers.comments import sheet_comments, take_opendocument_co
 from proctor.ingest.readers.conversion import Conversion
 from proctor.ingest.readers.package import Package, attribute, opened, paragraphs
 from proctor.ingest.readers.protocol import Page, Reading
+from proctor.text.decoding import struck
 
 if TYPE_CHECKING:
     from anydoc import Block
@@ -20,6 +22,12 @@ if TYPE_CHECKING:
 # The converter skips what is hidden, and a filter that was left on hides most of a table.
 _HIDDEN = re.compile(rb'(<(?:\w+:)?(?:row|col|sheet)\b[^<>]*?) (?:hidden="(?:1|true)"|state="(?:hidden|veryHidden)")')
 _NO_VALUE = re.compile(rb'<c (?![^<>]*t="str")[^<>]*><f\b[^<>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
+_STRUCK_RUN = re.compile(  # in a cell whose text has several styles
+    rb'(<(?:\w+:)?strike(?: val="(?:1|true)")? ?/>(?:<[^<>]*/>|\s)*</(?:\w+:)?rPr>'
+    rb"\s*<(?:\w+:)?t\b[^<>]*>\s*)([^<]*[^<\s])"
+)
+_CELL = re.compile(rb'(<c [^<>]*?\bs="(\d+)"[^<>/]*)>.+?</c>', re.DOTALL)
+_STRUCK = "struck 7f3a9c"
 _LITERAL = re.compile(r'"[^"]*"|\[[^]]*]|[\\_*].')  # in a number format
 _KEPT_FORMAT = re.compile(
     r"[ymdhs@]|^0{2,}(?:[- ]0+)*$|^General$", re.IGNORECASE
@@ -44,7 +52,10 @@ class SheetFiles:
             parts = _worksheets(package)
             sheets = [_excel_sheet(package, name, part) for name, part in parts.items()] or _open_sheets(package)
             shown, uncalculated = _revealed(package, [package.main, *parts.values()] if parts else [])
+            shown |= _with_struck_runs(package, shown, [*parts.values()]) | _with_open_cells_struck(package)
             conversion = Conversion(package.with_parts(shown), file.name)
+            if marked := _with_struck_cells_marked(package, shown, [*parts.values()]):
+                conversion.strike_cells(Conversion(package.with_parts(shown | marked), file.name), _STRUCK)
             pictures = [
                 File(package.read(part), name=f"sheet {number} {posixpath.basename(part)}")
                 for number, sheet in enumerate(sheets, 1)
@@ -76,6 +87,41 @@ def unrounded(file: Attachment, limits: Limits) -> Attachment:
                 unit = "%" if "%" in digits else f'" {currency[0]}"' if currency else ""
                 _set_format(styles, style, f"0.0##############{unit}")
         return replace(file, data=package.with_parts({part: tostring(styles)} if part else {}))
+
+
+def _with_struck_runs(package: Package, changed: Mapping[str, bytes], sheets: list[str]) -> dict[str, bytes]:
+    parts = [*sheets, *package.related(package.main, "sharedStrings").values()]
+    marked = {part: _STRUCK_RUN.subn(rb"\1~~\2~~", changed.get(part) or package.read(part)) for part in parts}
+    return {part: markup for part, (markup, count) in marked.items() if count}
+
+
+def _with_struck_cells_marked(package: Package, changed: Mapping[str, bytes], sheets: list[str]) -> dict[str, bytes]:
+    """The converter reads no fonts. So it is also given a copy that has a marker in each cell that is struck out."""
+    styles = _styles(package)[1]
+    strikes = (font.find("{*}strike") for font in styles.iterfind("{*}fonts/*"))
+    fonts = {str(at) for at, it in enumerate(strikes) if it is not None and it.get("val", "1") in ("1", "true")}
+    found = {b"%d" % at for at, style in enumerate(styles.iterfind("{*}cellXfs/*")) if style.get("fontId") in fonts}
+
+    def marked(cell: re.Match[bytes]) -> bytes:
+        opening = re.sub(rb' t="\w+"', b"", cell[1])
+        return b'%s t="str"><v>%s</v></c>' % (opening, _STRUCK.encode()) if cell[2] in found else cell[0]
+
+    return {part: _CELL.sub(marked, changed.get(part) or package.read(part)) for part in sheets if found and part}
+
+
+def _with_open_cells_struck(package: Package) -> dict[str, bytes]:
+    content = package.xml("content.xml")
+    styles = {
+        attribute(style, "name")
+        for style in content.iterfind(".//{*}style")
+        if any(attribute(text, "text-line-through-style") not in ("", "none") for text in style)
+    }
+    for element in content.iterfind(".//{*}table-cell") if styles else ():
+        if attribute(element, "style-name") in styles:
+            element.attrib = {key: "string" if key.endswith("value-type") else it for key, it in element.items()}
+            for line in element.iterfind("{*}p"):
+                line.text, line[:] = struck("".join(line.itertext())), []
+    return {"content.xml": tostring(content)} if styles else {}
 
 
 def _styles(package: Package) -> tuple[str, Element]:
