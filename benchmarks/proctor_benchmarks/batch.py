@@ -69,10 +69,12 @@ class Batch:
 
     def read_replies(self, file: Path) -> None:
         """Keep each good line of an output file, in place of any earlier reply, and warn of each other line."""
-        replies, faults = {}, []
+        replies: dict[str, bytes] = {}
+        faults = []
         for number, line in enumerate(read_text(file).split("\n"), 1):
             try:
-                replies |= dict([self._reply_in(line)] if line.strip() else [])
+                if line.strip():
+                    replies.update([self._reply_in(line)])
             except ValueError as error:
                 faults.append(f"{file}, line {number}: {error}.")
         _warn(faults)

@@ -103,6 +103,7 @@ def test_a_grade_that_is_none_of_the_three_is_named_and_can_be_replaced(plan, re
     assert results.arms[0].figures["wrong"].value == 1
 
 
+@pytest.mark.slow
 def test_a_manager_files_every_history_in_the_same_rounds(plan, setup, tmp_path, caplog):
     sets.write(plan.data.with_stem("ben"), plan.data.read_bytes().replace(b"Biscuit", b"Pepper"))
     plan = replace(plan, data=plan.data.parent, systems=("proctor-manager",))

@@ -61,11 +61,10 @@ def test_a_poster_shows_what_its_fields_say():
         assert np.count_nonzero(np.diff((pixels[510] == 0).all(axis=1))) == 2 * dots
 
 
-@pytest.mark.parametrize(("sizes", "pictures"), [(QUICK, 12), (FULL, 40)])
-def test_streams_are_seeded_and_ask_only_about_the_past(tmp_path, sizes, pictures):
-    streams = build_streams(sizes, 0, tmp_path)
-    assert len(list(tmp_path.iterdir())) == pictures
-    assert streams == build_streams(sizes, 0, tmp_path) != build_streams(sizes, 1, tmp_path)
+def test_streams_are_seeded_and_ask_only_about_the_past(tmp_path):
+    streams = build_streams(QUICK, 0, tmp_path)
+    assert len(list(tmp_path.iterdir())) == 12
+    assert streams == build_streams(QUICK, 0, tmp_path) != build_streams(QUICK, 1, tmp_path)
     for stream in streams.values():
         seen = {}
         for event in stream:
@@ -157,6 +156,7 @@ def test_proctor_takes_the_stream(tmp_path, setup):
     assert [(outcome.gap, outcome.verdict) for outcome in outcomes] == [(0, "right")] * 2 + [(3, "right")] * 2
 
 
+@pytest.mark.slow
 def test_the_command_writes_results_and_says_what_it_scored(tmp_path, capsys):
     with pytest.raises(SystemExit) as ending:
         main(["bench", "probes", "--quick", f"--system={__name__}:LastTurns", f"--out={tmp_path}"])

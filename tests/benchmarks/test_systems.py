@@ -51,12 +51,14 @@ def test_a_baseline_counts_its_separators_against_the_budget(filled, name):
     assert all(count_tokens(system.recall("ana", everything, budget).text) <= budget for budget in range(1, 200))
 
 
+@pytest.mark.slow
 def test_who_attaches_images(filled):
     systems = {name: filled(name) for name in ("proctor", "proctor-never", "proctor-always", "dense-rag", "bm25")}
     attaching = [{name for name, it in systems.items() if it.recall("ana", asked, 999).images} for asked in (DOG, TOY)]
     assert attaching == [{"proctor-always", "dense-rag"}, {"proctor", "proctor-always", "dense-rag"}]
 
 
+@pytest.mark.slow
 def test_slow_work_is_done_once_between_the_systems(filled, embedder, vision):
     def work():
         return len(vision.calls), sum("Marigold" in it for it in embedder.texts)
@@ -81,6 +83,7 @@ def test_plain_search_quotes_under_dates_in_the_order_said_and_brings_the_later_
     assert context.text.endswith("2025-03-22 Sat\nuser: Dropped Dunmore mill.")
 
 
+@pytest.mark.slow
 def test_a_calibration_run_does_not_learn_from_other_runs(filled):
     for name in ("proctor", "proctor-calibrating"):
         earlier = filled(name)

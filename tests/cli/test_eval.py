@@ -43,6 +43,7 @@ def test_it_reports_a_curve_and_changes_nothing_else(proctor, filled, write):
     assert (filled.costs(), filled.turns(user="ana")) == before
 
 
+@pytest.mark.slow
 def test_each_miss_has_its_cause(proctor, filled, write, monkeypatch):
     for day in range(1, 21):
         filled.add(f"On the trip we stopped at the harbour of Port{'x' * day}, and ate there.", user="ana")
@@ -61,6 +62,7 @@ def test_each_miss_has_its_cause(proctor, filled, write, monkeypatch):
     assert colour not in causes(proctor(*asking[:2], "--threshold", 1, "--json"))
 
 
+@pytest.mark.slow
 def test_a_floor_fails_the_run_and_a_reader_is_scored(proctor, filled, write):
     file = write("q.csv", f"{HEADER}\n{DOG}\n{CAT}")
     assert proctor("eval", file, "--floor", 0.5).code == 0

@@ -108,7 +108,7 @@ def _recall_meanwhile(folder: Path, kind: str, size: int, by: str, turns: int) -
 def growth(folder: Path, progress: Progress, scale: float) -> Iterator[Figure]:
     """Each input against a tenth of it, each in a new store and a new process."""
     for kind, full_size in _TENFOLD.items():
-        runs = []
+        runs: list[tuple[Figure, Figure]] = []
         for size in (max(1, round(full_size * scale)), max(1, round(full_size * scale / 10))):
             with progress(f"Adding {size:,} {kind}"), warm_pool(1) as pool:
                 runs.append(pool.submit(_upload_apart, folder / f"{kind} {len(runs)}", kind, size).result())

@@ -112,5 +112,5 @@ def _print(report: "Report") -> None:
     if report.answers:
         output.line("\nAnswers: " + ", ".join(f"{share:.0%} {name}" for name, share in report.verdicts.items()), "bold")
     if failed := [it for it in report.answers if it.verdict != "right"]:
-        rows = [(it.question.text, it.question.expected, it.answer, it.verdict) for it in failed]
-        output.table(["Question", "Expected", "Answer", "Verdict"], rows)
+        graded = [(it.question.text, it.question.expected, it.answer, it.verdict) for it in failed]
+        output.table(["Question", "Expected", "Answer", "Verdict"], graded)
