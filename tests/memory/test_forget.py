@@ -1,7 +1,9 @@
+from types import SimpleNamespace
+
 import pytest
 
 from proctor import File, ProctorError
-from proctor.storage.turns.forgetting import Forgetting
+from proctor.storage.turns import forgetting
 from tests.disk import blobs, files_holding
 from tests.fakes import ScriptedChat
 from tests.samples import pdf, photo
@@ -76,7 +78,24 @@ def test_a_question_under_way_does_not_put_a_forgotten_user_back_in_the_ledger(o
 def test_a_forget_that_was_cut_short_is_finished_by_the_next_or_by_close(memory, folder, finish):
     memory.add(files=[photo()], user="ana")
     store = memory.engine.store
-    Forgetting(store.database, [], store.passages.owner("ana")).run()  # its first step only
+    forgetting.Forgetting(store.database, [], store.passages.owner("ana")).run()  # its first step only
     assert len(blobs(folder)) == 1
     finish(memory)
     assert blobs(folder) == []
+
+
+def test_others_write_between_a_forgets_steps_and_the_same_call_finishes_it(memory, open_memory, monkeypatch):
+    other, left = open_memory(), []
+    memory.add_history([("user", f"Parcel {number}.") for number in range(6)], user="ana", session="s")
+
+    def between_steps(_):
+        other.add("Hello.", user="ben")
+        left.append(len(other.turns(user="ana")))
+        if left == [6, 6, 4]:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(forgetting, "_TURNS_AT_ONCE", 2)
+    monkeypatch.setattr(forgetting, "time", SimpleNamespace(sleep=between_steps, perf_counter=float))
+    with pytest.raises(KeyboardInterrupt):
+        memory.forget(user="ana", session="s")
+    assert (memory.forget(user="ana", session="s"), left[3:], memory.turns(user="ana")) == (4, [4, 4, 2], [])

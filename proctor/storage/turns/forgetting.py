@@ -26,7 +26,7 @@ from proctor.text.terms import count_terms
 
 _turns, _files, _passages, _sessions = schema.turns.c, schema.files.c, schema.passages.c, schema.sessions.c
 _terms = schema.terms.c
-_TURNS_AT_ONCE = 250
+_TURNS_AT_ONCE, _FILES_AT_ONCE = 250, 10
 _RARE = 5  # a word is rare if at most this many of the user's other passages have it
 _CHANGED = ""  # in place of a fingerprint, so that adding the turn again is not taken for a repeat
 
@@ -76,10 +76,11 @@ class Forgetting:
         for file in alike:
             if file.name == name or file.name.startswith(f"{name}/"):
                 by_turn[file.turn].append(file.key)
-        for turn, keys in by_turn.items():
-            self._before_removing(_passages.file.in_(keys))
+        for turns in batches(list(by_turn), _FILES_AT_ONCE):
+            self._before_removing(_passages.file.in_([key for turn in turns for key in by_turn[turn]]))
             with self._step(self._owner) as change:
-                Removal(change, self._session_jobs).of_files(turn, keys)
+                for turn in turns:
+                    Removal(change, self._session_jobs).of_files(turn, by_turn[turn])
         return sum(file.name == name for file in alike)
 
     def _user(self) -> int:
