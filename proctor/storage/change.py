@@ -45,6 +45,7 @@ class Change:
     def __init__(self, connection: Connection, owner: int) -> None:
         self.connection, self.owner = connection, owner
         self.version, self.user = connection.execute(_RAISE_VERSION, {"owner": owner}).one()
+        self._space: str | None = None  # the embedder's id, once checked; it cannot change while the row is locked
 
     @classmethod
     def for_user(cls, connection: Connection, user: str) -> "Change":
@@ -103,11 +104,14 @@ class Change:
         self.connection.execute(_ADD_HISTORY, {"owner": self.owner, "more": tokens})
 
     def _check_space(self, space: str | None) -> None:
-        if space is not None and (embedder := read_setting(self.connection, "embedder"))["id"] != space:
+        if space in (None, self._space):
+            return
+        if (embedder := read_setting(self.connection, "embedder"))["id"] != space:
             raise StoreError(
                 f"This memory was re-embedded with {embedder['name']} during a write, which was left out. "
                 "Open it with that embedder and try again."
             )
+        self._space = space
 
     def _count(self, term_lists: Iterable[list[int]], sign: int) -> None:
         frequencies: Counter[int] = Counter()

@@ -10,12 +10,12 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from datetime import datetime
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sqlalchemy import ColumnElement, Connection, Row, bindparam, case, exists, select, update
 
+from proctor import forks
 from proctor.costs.tokens import count_tokens
 from proctor.storage import schema
 from proctor.storage.change import Change, Place
@@ -24,15 +24,17 @@ from proctor.storage.records import Echo, NewPassage, NewTurn, Passage, unpack_v
 from proctor.text.credentials import credentials_in
 from proctor.text.terms import identifiers, words
 
-_echoes, _passages, _pictures, _turns = schema.echoes.c, schema.passages.c, schema.pictures.c, schema.turns.c
-_links, _removals = schema.derivations.c, schema.removals.c
-_SENTENCE_END = re.compile(r"(?<!\b[A-Z])(?<!\b(?:Mr|Ms|Dr|St))[.!?…؟।]+[\"'”’)*\]]*\s+|[。！？]+\s*|\n\s*")
-_CAPITALISED = re.compile(r"(?<=[\w,:] )\W{0,2}([^\W\d_a-z]\w+)")  # and not because it begins the sentence
-_CODE = re.compile(r"(?!(?:19|20)\d\d$|\d+00$)(?=.*\d)(?:\d{4,}|.{6,})")  # no year or round number is one
-_RUN, _RUN_FROM_A_REPLY = 3, 6  # words in a row that make a copy; replies share stock phrases, so theirs is longer
 if TYPE_CHECKING:
     from proctor.storage.store import Store
 
+_echoes, _passages, _pictures, _turns = schema.echoes.c, schema.passages.c, schema.pictures.c, schema.turns.c
+_links, _removals = schema.derivations.c, schema.removals.c
+_SENTENCE_END = re.compile(r"(?<!\b[A-Z])(?<!\b(?:Mr|Ms|Dr|St))[.!?…؟।]+[\"'”’)*\]]*\s+|[。！？]+\s*|\n\s*")
+_LIST_NUMBER = re.compile(r"\d{1,2}[.)] +")
+_CAPITALISED = re.compile(r"(?<=[\w,] )\W{0,2}([^\W\d_a-z]\w+)")  # and not because it begins the sentence
+_CODE = re.compile(r"(?!(?:19|20)\d\d$|\d+00$)(?=.*\d)(?:\d{4,}|.{6,})")  # no year or round number is one
+_EXACT_FIGURE = re.compile(r"\d[\d.,]*[^05]")
+_SHORT_RUN, _LONG_RUN = 3, 6  # words in a row; a short run may be a stock phrase
 _REPLY = "assistant"
 _MOST_BEHIND = 500  # passages that stand behind the summaries and entries which one reply was given
 
@@ -68,12 +70,26 @@ class _Wording:
     """A text's words in order, as they are searched: stemmed, and without stop words."""
 
     def __init__(self, text: str) -> None:
-        self.text, self.sequence = text, list(words(text))
+        self.text, self.sequence = (
+            text,
+            list(words(text[found.end() :] if (found := _LIST_NUMBER.match(text)) else text)),
+        )
         self.words = {*self.sequence, *identifiers(text)}
         self.names = {word: name for name in _CAPITALISED.findall(text) if name[0].isupper() for word in words(name)}
+        self._runs: dict[int, set[tuple[str, ...]]] = {}
 
     def runs(self, length: int) -> set[tuple[str, ...]]:
-        return set(zip(*(self.sequence[start:] for start in range(length)), strict=False))
+        if length not in self._runs:
+            self._runs[length] = set(zip(*(self.sequence[start:] for start in range(length)), strict=False))
+        return self._runs[length]
+
+    @forks.cached_property
+    def statements(self) -> list[set[str]]:
+        return [set(words(self.text[slice(*span)])) for span in sentences(self.text)]
+
+    @forks.cached_property
+    def credentials(self) -> list[str]:
+        return credentials_in(self.text)
 
 
 class Tracer:
@@ -86,47 +102,58 @@ class Tracer:
         """`start` is where the reply's own words begin, after its speaker."""
         for span in sentences(text, start):
             said = _Wording(text[slice(*span)])
-            new = said.words - self._prompt
             for source, given in self._sources:
-                if taken := new & given.words:
-                    names = [name for word, name in said.names.items() if word in taken and self._holders[word] == 1]
-                    names = [] if source.is_reply else names
-                    copied = self._copies(said, given, taken, source.is_reply) or any(map(_is_rare, names))
-                    if copied or names or (not source.is_reply and self._draws_on(said, given, taken)):
+                if taken := (said.words - self._prompt) & given.words:
+                    copied = _quotes(said, given, taken) or (not source.is_reply and self._restates(said, given, taken))
+                    if copied or (not source.is_reply and self._draws_on(said, given, taken)):
                         yield Echo(source.key, source.picture, *span, copied)
 
-    def _copies(self, said: _Wording, given: _Wording, taken: Set[str], from_reply: bool) -> bool:
-        length = _RUN_FROM_A_REPLY if from_reply else _RUN
-        if any(map(_CODE.fullmatch, taken)) or _share_a_run(said, given, length, taken):
-            return True
-        if from_reply:
-            return False
-        if any(secret in said.text and not taken.isdisjoint(words(secret)) for secret in credentials_in(given.text)):
-            return True
+    def _restates(self, said: _Wording, given: _Wording, taken: Set[str]) -> bool:
+        """Not asked of an earlier reply, since replies share their stock phrases."""
         new, known = said.words - self._prompt, said.words | self._prompt
-        if len(known & given.words) < 2:
-            return False
-        is_value = all(word[0].isdigit() or word in said.names for word in taken)
-        if said.words <= given.words or (taken == new and is_value):  # "Your dog's name is Biscuit."
+        if any(secret in said.text and not taken.isdisjoint(words(secret)) for secret in given.credentials):
             return True
-        # It gives back a whole statement, or completes one that the prompt began.
-        statements = (set(words(given.text[slice(*span)])) for span in sentences(given.text))
-        whole = (one for one in statements if len(one) > 1 and one <= known and one & taken)
-        return any(one & self._prompt or 2 * len(taken) >= len(new) for one in whole)
+        if any(map(_is_rare, self._names_from(said, taken).values())):
+            return True
+        was_asked = self._was_asked_about(given, said, taken)
+        if was_asked and taken == new and _are_values(said, taken):  # "It's 180."
+            return True
+        for statement in (one for one in given.statements if len(one) > 1 and one & taken):
+            if statement <= known and (was_asked or 2 * len(taken) >= len(new)):
+                return True
+            is_most = 3 * len(statement & known) >= 2 * len(statement)
+            if is_most and (said.words <= statement or _share_a_run(said, given, _SHORT_RUN, taken)):
+                return True
+        return False
 
     def _draws_on(self, said: _Wording, given: _Wording, taken: Set[str]) -> bool:
-        """It has a figure with its unit, or its answer comes from a passage on the prompt's subject."""
-        figures = {word for word in taken if word[0].isdigit()}
-        asked = len(self._prompt & given.words)
-        is_on_subject = asked > 1 or 2 * asked > len(self._prompt)
-        is_the_answer = bool(figures) or 3 * len(taken) >= len(said.words - self._prompt)
-        return (is_on_subject and is_the_answer) or _share_a_run(said, given, 2, figures)
+        """It has the source's name, or its figure with the unit; or it answers from a source that was asked about."""
+        figures = set(filter(_EXACT_FIGURE.fullmatch, taken))
+        if _share_a_run(said, given, 2, figures) or not given.names.keys().isdisjoint(self._names_from(said, taken)):
+            return True
+        has_answer = any(word[0].isdigit() for word in taken) or 3 * len(taken) >= len(said.words - self._prompt)
+        return has_answer and self._was_asked_about(given, said, taken)
+
+    def _was_asked_about(self, given: _Wording, said: _Wording, taken: Set[str]) -> bool:
+        asked, words_in_prompt = len(self._prompt & given.words), len(self._prompt)
+        if asked == 1:
+            return words_in_prompt <= (2 if _are_values(said, taken) else 1)
+        return asked > 1 and 3 * asked >= words_in_prompt
+
+    def _names_from(self, said: _Wording, taken: Set[str]) -> dict[str, str]:
+        """Those that no other source has, unless the sentence has names of its own, as a title or a list would."""
+        new = {word: name for word, name in said.names.items() if word not in self._prompt}
+        return {word: name for word, name in new.items() if self._holders[word] == 1} if new.keys() <= taken else {}
 
 
 def sentences(text: str, start: int = 0) -> list[tuple[int, int]]:
     """Spans that cover the text from `start`, each with the white space that follows it."""
-    ends = [found.end() for found in _SENTENCE_END.finditer(text, start)]
-    return [(begin, end) for begin, end in pairwise([start, *ends, len(text)]) if begin < end]
+    spans = []
+    for end in (*(found.end() for found in _SENTENCE_END.finditer(text, start)), len(text)):
+        if start < end and (end == len(text) or not _LIST_NUMBER.fullmatch(text, start, end)):
+            spans.append((start, end))
+            start = end
+    return spans
 
 
 def without_sentences(text: str, erased: Sequence[str]) -> str:
@@ -137,6 +164,14 @@ def without_sentences(text: str, erased: Sequence[str]) -> str:
     for wording in pieces.keys() - {wording for _, wording in worded}:  # part of a sentence too long for one passage
         rest = rest.replace(pieces[wording], "")
     return rest.strip()
+
+
+def _quotes(said: _Wording, given: _Wording, taken: Set[str]) -> bool:
+    return any(map(_CODE.fullmatch, taken)) or _share_a_run(said, given, _LONG_RUN, taken)
+
+
+def _are_values(said: _Wording, taken: Set[str]) -> bool:
+    return all(word[0].isdigit() or word in said.names for word in taken)
 
 
 def _share_a_run(said: _Wording, given: _Wording, length: int, through: Set[str]) -> bool:

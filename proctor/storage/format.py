@@ -3,7 +3,7 @@
 import uuid
 from typing import Any
 
-from sqlalchemy import Connection, inspect, select
+from sqlalchemy import Connection, bindparam, inspect, select
 
 from proctor.errors import StoreError
 from proctor.storage import schema
@@ -16,10 +16,11 @@ FIRST_EMBEDDER, FIRST_ENCODER = "intfloat/e5-small-v2", "google/siglip-base-patc
 """The default models of formats 1 and 2. A store keeps them until `proctor reindex` moves it."""
 
 HOLDS_FORGOTTEN_BYTES = "holds_forgotten_bytes"
+_SETTING = select(schema.settings.c.value).where(schema.settings.c.name == bindparam("name"))
 
 
 def read_setting(connection: Connection, name: str) -> Any:
-    return connection.scalar(select(schema.settings.c.value).where(schema.settings.c.name == name))
+    return connection.scalar(_SETTING, {"name": name})
 
 
 def write_setting(connection: Connection, name: str, value: Any, *, replace: bool = True) -> None:

@@ -63,6 +63,7 @@ def test_forgetting_erases_the_sentences_that_copy_it(memory, folder, told, aske
     [
         ("I take ibuprofen for my knee", "what must I not take on warfarin", "Do not take ibuprofen with warfarin."),
         ("My locker is number 180", "how hot for a sponge", "Bake at 180 degrees."),
+        ("I read 2 books on data", "find me a course", "1. Start small.\n2. Try the Data Science Track."),
         ("Sounds good", "book a table", "Sounds good, Luigi has room for four at eight."),
     ],
 )

@@ -20,12 +20,12 @@ from proctor.storage.tables import all_tables
 from proctor.text.names import file_handle
 from proctor.text.terms import count_terms
 
-logger = logging.getLogger(__name__)
-
-_passages, _files = schema.passages.c, schema.files.c
 if TYPE_CHECKING:
     from alembic.operations import Operations
 
+logger = logging.getLogger(__name__)
+
+_passages, _files = schema.passages.c, schema.files.c
 Row = dict[str, Any]
 TERMS_VERSION = 2
 """Raise it when `count_terms` or `file_handle` gives a new result. Stores and archives are then hashed anew."""
