@@ -11,6 +11,7 @@ from proctor.costs.images import ImageTokens
 from proctor.costs.names import DEFAULT_PRICE_AS
 from proctor.costs.prices import Price, PriceList
 from proctor.enrich.describer import Describer
+from proctor.errors import InputError
 from proctor.hierarchy.batches import BATCH_TOKENS
 from proctor.ingest.limits import Limits
 from proctor.ingest.pdf import PdfReader
@@ -20,11 +21,12 @@ from proctor.ledger.entries import Ledger
 from proctor.models.chat import ChatClient
 from proctor.models.embedders import resolve_embedder
 from proctor.models.encoders import VisualEncoder, resolve_encoders
-from proctor.models.hardware import use_hardware
+from proctor.models.hardware import has_gpu, use_hardware
 from proctor.models.ocr import Ocr, RapidOcr
 from proctor.models.rerankers import Reranker, resolve_reranker
 from proctor.models.siglip import SIGLIP
-from proctor.retrieval.bias import CueDetector, ModelDetector
+from proctor.retrieval.intents import Classifier
+from proctor.retrieval.profile import Profiles
 from proctor.routing.judge import Judge, resolve_judge
 from proctor.routing.policy import Policy
 from proctor.storage.embedder import BoundEmbedder
@@ -64,6 +66,7 @@ def assemble(
     encoders: EncoderChoices | None = None,
     file_readers: Sequence[FileReader] = (),
     notes: bool = True,
+    colglyph: bool | None = None,
     policy: Policy | None = None,
     price_as: str | None = None,
     prices: Mapping[str, Price] | None = None,
@@ -84,7 +87,10 @@ def assemble(
     seeing = ChatClient(vision or LOCAL_VISION_MODEL, price_list)
     summarizing = ChatClient(summarizer, price_list) if summarizer else None
     managing = with_room_to_reply(ChatClient(manager, price_list)) if manager else None
-    detector = ModelDetector(ChatClient(classifier, price_list)) if classifier else CueDetector()
+    modality_model = ChatClient(classifier, price_list) if classifier else None
+    resolve_encoders(encoders)  # so that a mistake in them creates no store
+    if not isinstance(colglyph, bool | None):
+        raise InputError(f"colglyph must be True, False, or None to have it on where there is a GPU; got {colglyph!r}.")
     settings = Settings(
         policy=arguments.policy(policy) or Policy(),
         price_as=arguments.optional_name("price_as", price_as) or (reading.name if reader else DEFAULT_PRICE_AS),
@@ -92,12 +98,13 @@ def assemble(
         limits=arguments.limits(limits),
         fetch=fetch,
         notes=notes,
+        colglyph=notes and (has_gpu() or "note" in (encoders or {}) if colglyph is None else colglyph),
         reranker=resolve_reranker(reranker),
         judge=resolve_judge(judge),
     )
-    resolve_encoders(encoders)  # so that a mistake in them creates no store
-    notes_pay = notes and any(pays(price_list.page_rule(name)) for name in (settings.price_as, reading.name))
-    session_jobs = ["summarise", *["pack_notes"] * notes_pay]
+    session_jobs = ["summarise"]
+    if settings.colglyph and any(pays(price_list.page_rule(name)) for name in (settings.price_as, reading.name)):
+        session_jobs.append("pack_notes")
     urls = configured(catalog=catalog, blobs=blobs, index=index)
     brief = checked_brief(digest_tokens, worth_keeping)
     store = Store(arguments.folder(path), session_jobs, has_manager=bool(manager), **urls)
@@ -112,6 +119,7 @@ def assemble(
             store.filing.queue_backlog(BATCH_TOKENS)
         on_failure.pop_all()
     pixels = Pixels(store.blobs, pdfs, price_list.image_rule)
+    intents = Classifier(bound_embedder)
     return Parts(
         settings=settings,
         store=store,
@@ -121,7 +129,9 @@ def assemble(
         reader=reading,
         summarizer=summarizing,
         manager=managing,
-        detector=detector,
+        classifier=intents,
+        modality_model=modality_model,
+        profiles=Profiles(store, intents),
         describer=Describer(pixels, store.outputs, ocr or RapidOcr(), seeing),
         vision=seeing.name,
         default_vision=None if vision else seeing.name,

@@ -47,19 +47,21 @@ class Memory:
         reader: Answers `ask`. The default is a small local model, and a weak one.
         embedder: LangChain `Embeddings`, "provider:model", or a sentence-transformers name or folder.
         vision: Writes captions and transcribes charts. The default is a local captioner with OCR.
-        summarizer: Writes session summaries. Without one they are extractive.
+        summarizer: Writes a summary of each session, for questions that range widely. Without one there are none.
         manager: A chat model that keeps a digest of each user, and files all that was and will be said as entries.
         digest_tokens: The most that a digest may hold: 1,000 at first, and 0 for no digest. The store keeps it.
         worth_keeping: Tells the manager, in your words, what to keep and what to leave out. The store keeps it.
-        classifier: Judges which modality a question is about. Without one, its words decide.
-        reranker: Scores how well a passage answers a question: a cross-encoder's hub name or folder, or your own.
-            With False, relevance is judged with no model but the embedder.
+        classifier: Judges whether a question is about a photo, a chart or a document, beside the built-in classifier.
+        reranker: Tells the judge whether a text answers a question that may need a picture: a cross-encoder's hub
+            name or folder, your own, or False for none.
         judge: Decides whether anything is relevant, and whether the text is enough.
         ocr: Finds the text in pictures. The default is RapidOCR.
         encoders: What finds a "photo", "page" or "note" by its pixels: "colglyph", a hub name, a folder or your own.
         file_readers: Your own readers, which are offered each file before the built-in ones.
-        notes: Draw old conversation on pages for questions that need more history than the budget holds. They are
-            made only if they cost `price_as` less than the text.
+        notes: When a question asks for a list or a count and the budget overflows, draw more of the conversation on a
+            page, if that costs the reader less than the text.
+        colglyph: Encode old conversation as pages with ColGlyph, which helps to choose what goes on a note. By default
+            it is on where there is a GPU, or if `encoders` has one for "note".
         policy: When to pay for pixels.
         price_as: The model that `recall` sizes and prices its result for. The default is `reader`, if one is given.
         prices: Prices by model name, over the built-in ones.
@@ -241,11 +243,11 @@ class Memory:
         return profiles.pin(self.engine.parts, text, arguments.name("user", user))
 
     def unpin(self, id: str, *, user: str) -> bool:
-        """Remove a pin, or take a detected fact out of the profile; its turn stays. Returns whether there was one."""
+        """Take a pin, message or line of the digest out of the profile; turns stay. Returns whether there was one."""
         return profiles.unpin(self.engine.parts, arguments.name("id", id), arguments.name("user", user))
 
     def profile(self, *, user: str) -> list[Fact]:
-        """The user's pins, and then the standing facts and wishes that hold now, oldest first."""
+        """The user's pins, the lines of the manager's digest, and then their own messages that seem lasting."""
         return profiles.profile(self.engine.parts, arguments.name("user", user))
 
     def forget(
@@ -281,7 +283,7 @@ class Memory:
         `retry` tries those again, and encodes the notes that have no vectors and whatever another encoder encoded.
         """
         if retry:
-            for kind in PICTURE_KINDS:
+            for kind in PICTURE_KINDS if self.engine.settings.colglyph else ("image", "chart", "page"):
                 self.engine.store.pictures.encode_again(kind, self.engine.encoders.of(kind).name)
             self.engine.store.queue.retry_failed()
         if self.engine.parts.manager:

@@ -13,7 +13,8 @@ from proctor.ingest.readers.registry import FileReaders
 from proctor.ledger.entries import Ledger
 from proctor.models.chat import ChatClient
 from proctor.models.encoders import Encoders
-from proctor.retrieval.bias import BiasDetector
+from proctor.retrieval.intents import Classifier
+from proctor.retrieval.profile import Profiles
 from proctor.storage.embedder import BoundEmbedder
 from proctor.storage.store import Store
 from proctor.tables import StoredTables
@@ -33,7 +34,9 @@ class Parts:
     reader: ChatClient
     summarizer: ChatClient | None
     manager: ChatClient | None
-    detector: BiasDetector
+    classifier: Classifier
+    modality_model: ChatClient | None
+    profiles: Profiles
     describer: Describer
     vision: str  # the name of the describer's model
     default_vision: str | None  # the captioner that stands in, if the caller chose none

@@ -7,11 +7,11 @@ from datetime import datetime
 from proctor.costs.tokens import count_tokens
 from proctor.errors import InputError
 from proctor.ledger.entries import LedgerEntry
-from proctor.retrieval.facts import facts_of, sameness
-from proctor.retrieval.profile import holding_now
-from proctor.storage.records import NewPassage
-from proctor.storage.scope import Scope
-from proctor.storage.statements import fact_id
+from proctor.retrieval.profile import Profile
+from proctor.retrieval.quotes import order_said
+from proctor.retrieval.withholding import is_secret
+from proctor.storage.profiles import fact_id
+from proctor.storage.records import NewPassage, Passage
 from proctor.text.decoding import clean_text
 from proctor_graphs.parts import Parts
 
@@ -24,7 +24,7 @@ class Fact:
 
     id: str
     text: str
-    pinned: bool  # by the developer; otherwise it was detected in what the user said
+    pinned: bool  # by the app; otherwise it is the user's own message, or a line of the manager's digest
     turn: str | None  # the id of the turn that it was said in; None for a pin
     at: datetime
 
@@ -33,7 +33,7 @@ def pin(parts: Parts, text: object, user: str) -> Fact:
     if not isinstance(text, str) or not (text := " ".join(clean_text(text).split())):
         raise InputError('A pin is some text, such as "Address me as Dr Reyes."')
     pinned = Fact(fact_id(text), text, pinned=True, turn=None, at=datetime.now().astimezone())
-    others = [fact.text for fact in _pins(parts, user) if fact.id != pinned.id]
+    others = [one.text for one in _profile(parts, user).pins if fact_id(one.text) != pinned.id]
     if (tokens := sum(map(count_tokens, [text[: 20 * MOST_PINNED_TOKENS], *others]))) > MOST_PINNED_TOKENS:
         raise InputError(
             f"Pins go with every recall, so a user's may hold {MOST_PINNED_TOKENS} tokens in all, and this one would "
@@ -41,7 +41,7 @@ def pin(parts: Parts, text: object, user: str) -> Fact:
         )
     started, passage = time.perf_counter(), NewPassage("summary", text, ())
     calls = parts.embedder.fill([passage])
-    parts.store.statements.pin(user, passage, pinned.at)
+    parts.store.profiles.pin(user, passage, pinned.at)
     if calls:
         parts.ledger.record(LedgerEntry("add", user, calls[0].model, calls, time.perf_counter() - started))
     return pinned
@@ -50,22 +50,27 @@ def pin(parts: Parts, text: object, user: str) -> Fact:
 def unpin(parts: Parts, id: str, user: str) -> bool:
     if (owner := parts.store.passages.owner(user)) is None:
         return False
-    facts = facts_of(owner.key, parts.store).all
-    meant = {sameness(fact.passage.speaker, fact.text) for fact in facts if fact.id == id}
-    repeats = [(fact.passage.key, fact.id) for fact in facts if sameness(fact.passage.speaker, fact.text) in meant]
-    return parts.store.statements.unpin(owner.key, id, repeats)
+    held = parts.profiles.of(owner)
+    lines = [line.key for line in held.digest if fact_id(line.words) == id]
+    said = [one.passage.key for one in held.said if fact_id(one.passage.words) == id]
+    return parts.store.digests.strike(owner.key, lines) | parts.store.profiles.unpin(owner.key, id, said)
 
 
 def profile(parts: Parts, user: str) -> list[Fact]:
-    if (owner := parts.store.passages.owner(user)) is None:
-        return []
-    found = []
-    for fact, text in holding_now(facts_of(owner.key, parts.store), Scope(owner.key)):
-        found.append(Fact(fact.id, text, pinned=False, turn=fact.turn, at=fact.passage.at))
-    return _pins(parts, user) + found[::-1]
+    held = _profile(parts, user)
+    facts = [_fact(pin, None, pinned=True) for pin in held.pins]
+    for line in parts.store.digests.with_sources(held.digest[0].owner) if held.digest else ():
+        if not line.struck:
+            facts.append(_fact(line.passage, list(line.turns.values())[-1]))
+    said = (one.passage for one in held.said if max(one.lasting, one.wish) > 0.5 and not is_secret(one.passage))
+    latest = {fact_id(passage.words): passage for passage in said}  # what was said twice is listed once
+    return facts + [_fact(passage, passage.turn_id) for passage in sorted(latest.values(), key=order_said)]
 
 
-def _pins(parts: Parts, user: str) -> list[Fact]:
+def _profile(parts: Parts, user: str) -> Profile:
     owner = parts.store.passages.owner(user)
-    pins = facts_of(owner.key, parts.store).pins if owner else []
-    return [Fact(fact_id(pin.text), pin.text, pinned=True, turn=None, at=pin.at) for pin in pins]
+    return parts.profiles.of(owner) if owner else Profile()
+
+
+def _fact(passage: Passage, turn: str | None, pinned: bool = False) -> Fact:
+    return Fact(fact_id(passage.words), passage.words, pinned, turn, passage.at)

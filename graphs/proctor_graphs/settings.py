@@ -1,10 +1,11 @@
 """What a memory was told to do, and by what it judges."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from proctor.ingest.limits import Limits
 from proctor.models.rerankers import CrossEncoder, Reranker
-from proctor.retrieval.weights import Weights
+from proctor.retrieval.ranking import Weights, shipped_weights
 from proctor.routing.judge import Judge, LinearJudge
 from proctor.routing.policy import Policy
 
@@ -17,6 +18,7 @@ class Settings:
     limits: Limits
     fetch: bool
     notes: bool
+    colglyph: bool
     reranker: Reranker | None = field(default_factory=CrossEncoder)
     judge: Judge = field(default_factory=LinearJudge)
-    weights: Weights = field(default_factory=Weights)
+    weights: Mapping[str, Weights] = field(default_factory=shipped_weights)

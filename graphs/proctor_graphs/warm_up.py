@@ -4,8 +4,6 @@ from PIL import Image
 
 from proctor.costs.tokens import count_tokens
 from proctor.models.local_chat import LocalChatModel
-from proctor.retrieval.purposes import purposes_of
-from proctor.text.statements.clauses import read_clauses
 from proctor.visual.typesetter import PageStyle
 from proctor_graphs.assembly import LOCAL_VISION_MODEL
 from proctor_graphs.engine import Engine
@@ -19,8 +17,7 @@ def warm_up(engine: Engine) -> None:
     _ = engine.query_graph, engine.indexing_graph
     parts.prices.estimate(settings.price_as, text_tokens=count_tokens(_QUESTION))
     parts.embedder.fill([])  # which loads it, to check that it is the store's own
-    purposes_of(_QUESTION)
-    read_clauses(_STATEMENT)
+    parts.classifier.intent(parts.classifier.encode(_QUESTION))
     if settings.reranker:
         settings.reranker.scores(_QUESTION, [_STATEMENT])
     parts.encoders.photo.encode_images([Image.new("RGB", (64, 64))])  # for a question that comes with a picture

@@ -14,8 +14,7 @@ from proctor.hierarchy.prompts import DAY, Batch, turn_text, words_in
 from proctor.storage.digests import SECTIONS
 from proctor.storage.entries import FiledEntry
 from proctor.storage.filing import Edits, NewEntry, NewLine
-from proctor.storage.records import DIGEST, ENTRY, STORES, VAULT, NewPassage, timestamp
-from proctor.storage.statement_schema import PROFILE
+from proctor.storage.records import DIGEST, ENTRY, PROFILE, STORES, VAULT, NewPassage, timestamp
 from proctor.text.credentials import credentials_in, states_credential
 
 logger = logging.getLogger(__name__)

@@ -42,8 +42,7 @@ from proctor.storage.records import (
 from proctor.storage.store import Store
 from proctor.visual.notes import Note
 
-_TRACED_PAIRS = {"retrieved": "passages", "reranked": "passages", "looks": "pictures"}
-_TRACED_KEYS = {"packed": "passages", "attached": "pictures"}
+_TRACED_PAIRS = {"reranked": "passages", "looks": "pictures"}
 _ROWS_AT_ONCE = 200
 _DIGEST = re.compile("[0-9a-f]{64}")
 _SHAPES: dict[type, TypeAdapter[Any]] = {Note: TypeAdapter(Note), Surrogate: TypeAdapter(Surrogate)}
@@ -102,8 +101,6 @@ class Keys:
     def _remap_trace(self, trace: dict[str, Any]) -> None:
         for name in trace.keys() & _TRACED_PAIRS:
             trace[name] = [(self._loose(_TRACED_PAIRS[name], key), score) for key, score in trace[name]]
-        for name in trace.keys() & _TRACED_KEYS:
-            trace[name] = [self._loose(_TRACED_KEYS[name], key) for key in trace[name]]
         if "recipe" in trace:
             new_passage, new_picture = (partial(self._loose, table) for table in ("passages", "pictures"))
             trace["recipe"] = with_keys(trace["recipe"], new_passage, new_picture)

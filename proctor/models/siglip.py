@@ -14,7 +14,7 @@ from proctor.models.onnx.runtime import converted
 from proctor.models.torch_backend import TorchSiglip, load
 from proctor.models.vectors import Vectors, normalised
 
-SIGLIP = "google/siglip-base-patch16-224"
+SIGLIP = "google/siglip2-base-patch16-224"
 
 _BATCH_SIZE = 8
 _DROPPED = {"SiglipTokenizer": str.maketrans("", "", string.punctuation), "GemmaTokenizer": {}}  # SigLIP 1, 2

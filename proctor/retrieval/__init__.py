@@ -1,1 +1,1 @@
-"""From a question to the passages that are relevant, ranked and packed."""
+"""From a message to the text that a model reads: understand it, search, rank, and quote."""

@@ -1,87 +1,91 @@
-"""A short answer says nothing without its question, and can say the opposite beside another."""
+"""What must be quoted together. A short answer says nothing without its question, and a clause little on its own."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable
 
-from proctor.retrieval.corrections import is_brief
-from proctor.retrieval.quotes import reading_order
-from proctor.retrieval.rerank import Ranked
-from proctor.storage.statement_schema import ASKS
+from proctor.storage.records import Passage
 
-_SHORT = 32  # characters, less the speaker's name
+_WHOLE = 3  # passages; a longer message is quoted in parts
+_WHOLE_PICTURE = 5  # half of a chart or receipt can mislead, but a long screenshot has many more
+_SHORT, _BRIEF = 32, 240  # characters
 
 
 class Exchanges:
-    """Finds, among the passages that were retrieved, those that must be quoted together."""
+    """Knows which of these passages follow one another."""
 
-    def __init__(self, ranked: Sequence[Ranked]) -> None:
-        spoken = [item for item in ranked if item.passage.kind == "dialogue"]
-        self._at = {(item.passage.session, *reading_order(item.passage)): item for item in spoken}
+    def __init__(self, passages: Iterable[Passage]) -> None:
+        self._spoken: dict[tuple[int, int, int], Passage] = {}
         self._last: dict[tuple[int, int], int] = {}
-        for session, position, ordinal in self._at:
-            self._last[session, position] = max(ordinal, self._last.get((session, position), 0))
+        self._shown: dict[int | None, list[Passage]] = {}
+        for passage in passages:
+            if passage.kind == "dialogue":
+                turn = passage.session, passage.position or 0
+                self._spoken[*turn, passage.ordinal] = passage
+                self._last[turn] = max(passage.ordinal, self._last.get(turn, 0))
+            elif passage.kind in ("image", "chart"):
+                self._shown.setdefault(passage.picture, []).append(passage)
 
-    def of(self, item: Ranked) -> list[Ranked]:
-        """The passage, then what it replies to and the short answer that it got, if any.
+    def of(self, passage: Passage) -> list[Passage]:
+        """It, the rest of its message or picture, what it replies to, and the short answer that it got."""
+        if passage.kind != "dialogue":
+            own = self._shown.get(passage.picture, [])
+            return list(dict.fromkeys([passage, *(own if len(own) <= _WHOLE_PICTURE else ())]))
+        message = self.message(passage)
+        message = message if len(message) <= _WHOLE else [passage]
+        before, after = self.before(message[0]), self.after(message[-1])
+        prompt = [before] if before and (_answers(message[0], before) or _reacts(message[0], before)) else []
+        answer = [after] if after and _answers(after, message[-1]) else []
+        return list(dict.fromkeys([passage, *message, *prompt, *answer]))
 
-        A reply is as outdated as its prompt, which keeps the two under one heading.
-        """
-        before, after = self._beside(item)
-        prompt = [before] if before and (_answers(item, before) or _reacts(item, before)) else []
-        group = [item, *prompt, *([after] if after and _answers(after, item) else [])]
-        outdated = {one.passage.turn for one in group if one.earlier}
-        return [replace(one, earlier=True) if one.passage.turn in outdated else one for one in group]
+    def message(self, passage: Passage) -> list[Passage]:
+        """As much of its message as is known to run on from it, in order."""
+        run = [passage]
+        while is_same_message(passage, before := self.before(run[0])) and before:
+            run.insert(0, before)
+        while is_same_message(passage, after := self.after(run[-1])) and after:
+            run.append(after)
+        return run
 
-    def question_of(self, item: Ranked) -> Ranked | None:
-        """The one that it gives a short answer to."""
-        before, _ = self._beside(item)
-        return before if before and _asks(before) and _answers(item, before) else None
+    def reply_to(self, passage: Passage) -> Passage | None:
+        """The opening of the assistant's reply to a user's message."""
+        after = self.after(self.message(passage)[-1]) if "user" in passage.tags else None
+        return after if after and "assistant" in after.tags else None
 
-    def with_replies(self, ranked: Sequence[Ranked], leaders: int) -> list[Ranked]:
-        """When one of the best passages is a user's question, the reply is what is wanted, so it comes next."""
-        placed: dict[int, Ranked] = {}
-        for place, item in enumerate(ranked):
-            placed.setdefault(item.passage.key, item)
-            after = self._beside(item)[1] if place < leaders and "user" in item.passage.tags and _asks(item) else None
-            if after and after.passage.turn == item.passage.turn and not after.earlier:
-                placed.setdefault(after.passage.key, replace(after, score=item.score))
-        return list(placed.values())
+    def stands_alone(self, passage: Passage) -> bool:
+        """Whether it means the same wherever it is said, as "Yes." does not."""
+        before = self.before(passage)
+        return "user" in passage.tags and not (before and _answers(passage, before))
 
-    def is_filler(self, item: Ranked) -> bool:
-        """Whether it is an assistant's "Noted." or the like: short, and after something that asked nothing."""
-        before, _ = self._beside(item)
-        return before is not None and _replies(item, before) and _is_short(item) and not _asks(before)
+    def before(self, passage: Passage) -> Passage | None:
+        if passage.kind != "dialogue":
+            return None
+        session, position = passage.session, passage.position or 0
+        if passage.ordinal:
+            return self._spoken.get((session, position, passage.ordinal - 1))
+        return self._spoken.get((session, position - 1, self._last.get((session, position - 1), 0)))
 
-    def _beside(self, item: Ranked) -> tuple[Ranked | None, Ranked | None]:
-        if item.passage.kind != "dialogue":
-            return None, None
-        session, (position, ordinal) = item.passage.session, reading_order(item.passage)
-        end_of_last_turn = session, position - 1, self._last.get((session, position - 1), 0)
-        before = self._at.get((session, position, ordinal - 1) if ordinal else end_of_last_turn)
-        return before, self._at.get((session, position, ordinal + 1)) or self._at.get((session, position + 1, 0))
+    def after(self, passage: Passage) -> Passage | None:
+        if passage.kind != "dialogue":
+            return None
+        session, position = passage.session, passage.position or 0
+        return self._spoken.get((session, position, passage.ordinal + 1)) or self._spoken.get(
+            (session, position + 1, 0)
+        )
 
 
-def _answers(reply: Ranked, asking: Ranked) -> bool:
-    """Anything short that follows a question does, and so does a user's short reply to the assistant."""
-    said, before = reply.passage, asking.passage
-    if not _is_short(reply) or said.speaker == before.speaker:
+def is_same_message(one: Passage, other: Passage | None) -> bool:
+    if other is None or not one.kind == other.kind == "dialogue":
         return False
-    return _asks(asking) or ("assistant" in before.tags and said.turn == before.turn)
+    return (one.turn, one.speaker) == (other.turn, other.speaker)
 
 
-def _replies(reply: Ranked, prompt: Ranked) -> bool:
-    said, before = reply.passage, prompt.passage
-    return said.turn == before.turn and "assistant" in said.tags and "user" in before.tags
+def _answers(reply: Passage, asking: Passage) -> bool:
+    """Anything short that follows a question does, and so does a user's short reply to the assistant."""
+    if len(reply.words) > _SHORT or reply.speaker == asking.speaker:
+        return False
+    return any(mark in asking.text for mark in "?？؟") or ("assistant" in asking.tags and reply.turn == asking.turn)
 
 
-def _reacts(reply: Ranked, prompt: Ranked) -> bool:
+def _reacts(reply: Passage, prompt: Passage) -> bool:
     """A sentence or two, such as "Rest it for a few days", leaves its subject to the prompt."""
-    return _replies(reply, prompt) and is_brief(reply.passage) and is_brief(prompt.passage)
-
-
-def _is_short(item: Ranked) -> bool:
-    return len(item.passage.text) - len(item.passage.speaker or "") <= _SHORT
-
-
-def _asks(item: Ranked) -> bool:
-    return ASKS in item.passage.tags or any(mark in item.passage.text for mark in "?？؟")
+    is_reply = reply.turn == prompt.turn and "assistant" in reply.tags and "user" in prompt.tags
+    return is_reply and len(reply.words) <= _BRIEF

@@ -1,48 +1,64 @@
-"""Which pictures and pages a question is likeliest to be about, going by text alone."""
+"""Which picture or page a question is likeliest to be about: by its text, the talk around it, and its pixels."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from proctor.retrieval.rerank import Ranked
-from proctor.retrieval.weights import Weights
+import numpy as np
+
+from proctor.retrieval.ranking import Features, Ranked, Weights, chances
 from proctor.storage.records import Passage
 
-_WHOLE_PICTURE = 5  # passages; a long screenshot has many more
+_FLOOR = 1e-5  # the score of what the search did not find
 
 
-def likeliest_pictures(ranked: Sequence[Ranked], weights: Weights) -> list[Ranked]:
-    """The best passage of each, best first. A photo or chart rises toward the best of what it was sent with."""
+def is_photo(passage: Passage) -> bool:
+    """As against print, which needs all its pixels."""
+    return passage.kind == "image" and passage.fidelity < 0.5
+
+
+def pictures_among(ranked: Sequence[Ranked]) -> list[Ranked]:
+    """The best passage of each."""
     best: dict[int | None, Ranked] = {}
-    said: dict[int | None, float] = {}
     for item in ranked:
         if item.passage.size:  # a slide or sheet has no pixels
             best.setdefault(item.passage.picture, item)
-        if item.passage.kind in ("dialogue", "image"):
-            said.setdefault(item.passage.turn, item.score)
-
-    def score(item: Ranked) -> float:
-        if item.passage.kind == "page":
-            return item.score * (weights.plain_page if item.passage.fidelity == 1 and not item.named else 1.0)
-        return item.score + weights.sent_with * max(0.0, said.get(item.passage.turn, 0.0) - item.score)
-
-    scored = [replace(item, score=score(item)) for item in best.values()]
-    return sorted(scored, key=lambda item: (not item.named, -item.score))
+    return list(best.values())
 
 
-def sent_with(shown: Passage, ranked: Sequence[Ranked]) -> list[Passage]:
-    """What was said in the turn that brought a photo or chart."""
-    if shown.kind not in ("image", "chart"):
+def talk_around(shown: Passage, ranked: Sequence[Ranked], reach: int) -> list[Ranked]:
+    """What was said within so many turns of a photo or chart, best first."""
+    if shown.kind == "page" or shown.position is None:
         return []
-    return [item.passage for item in ranked if item.passage.turn == shown.turn and item.passage.kind == "dialogue"]
+    near = range(shown.position - reach, shown.position + reach + 1)
+    spoken = (item for item in ranked if item.passage.session == shown.session and item.passage.kind == "dialogue")
+    return [item for item in spoken if item.passage.position in near]
 
 
-def with_its_picture_whole(ranked: list[Ranked]) -> list[Ranked]:
-    """Half of a chart or receipt can mislead, so the rest of one that leads follows it, as if it had been named."""
-    best = ranked[0]
-    if best.passage.kind not in ("image", "chart"):
-        return ranked
-    own = [item for item in ranked if item.passage.picture == best.passage.picture][:_WHOLE_PICTURE]
-    return [
-        *(replace(item, score=best.score, named=True) for item in own),
-        *(item for item in ranked if item not in own),
-    ]
+def picture_features(pictures: Sequence[Ranked], ranked: Sequence[Ranked], likeness: Mapping[int, float]) -> Features:
+    """`likeness` has each one's standing by its pixels. One with no vectors yet counts as middling."""
+    talk: dict[tuple[int, int], float] = {}
+    for item in ranked:
+        if item.passage.kind == "dialogue":
+            talk.setdefault((item.passage.session, item.passage.position or 0), item.score)
+
+    def with_talk(item: Ranked, reach: int) -> float:
+        shown = item.passage
+        steps = range(-reach, reach + 1) if shown.kind != "page" else ()
+        return max([item.score, *(talk.get((shown.session, (shown.position or 0) + step), 0.0) for step in steps)])
+
+    photos = np.array([is_photo(item.passage) for item in pictures])
+    looks = np.array([likeness.get(item.passage.picture or 0, 0.0) for item in pictures])
+    return {
+        "its text": np.log([item.score + _FLOOR for item in pictures]),
+        "its turn": np.log([with_talk(item, 0) + _FLOOR for item in pictures]),
+        "the turns around it": np.log([with_talk(item, 2) + _FLOOR for item in pictures]),
+        "a photo's pixels": looks * photos,
+        "print's pixels": looks * ~photos,
+        "a page of plain text": np.array([one.passage.fidelity == 1 for one in pictures], dtype=np.float64),
+    }
+
+
+def rank_pictures(pictures: Sequence[Ranked], features: Features, weights: Weights) -> list[Ranked]:
+    scores = chances(features, weights).tolist()
+    scored = [replace(item, score=score) for item, score in zip(pictures, scores, strict=True)]
+    return sorted(scored, key=lambda item: (not item.named, -item.score))

@@ -1,27 +1,36 @@
 """What was sent, as keys. A checkpoint or trace that holds a recipe holds nothing that `forget` should remove."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import dataclass, replace
 from typing import Literal, TypedDict
 
+from proctor.ingest.limits import Limits
+from proctor.ingest.pdf import PdfReader
+from proctor.ingest.readers.registry import FileReaders
 from proctor.models.geometry import Box
-from proctor.retrieval import profile
-from proctor.retrieval.excerpts import excerpt
-from proctor.retrieval.packing import Packed, laid_out, pack
-from proctor.retrieval.quotes import Quoter, is_profile, one_line
-from proctor.retrieval.rerank import Ranked
+from proctor.retrieval.quotes import Quoter, slots_in, with_slots
 from proctor.storage.provenance import owners_of, read_provenance
 from proctor.storage.records import Passage
 from proctor.storage.store import Store
+from proctor.tables import StoredTables
 
-RemarkKind = Literal["same", "similar", "unmatched", "part", "note"]
+RemarkKind = Literal["same", "similar", "unmatched", "note", "unsure"]
 _REMARKS: dict[RemarkKind, str] = {
     "same": "{image} is the same as {name}, shared on {day}.",
     "similar": "{image} is not the same as, but resembles, {name}, shared on {day}.",
     "unmatched": "{image} matches no remembered picture.",
-    "part": "Only part of {name} is quoted here.",
-    "note": "The attached image holds more of the conversation, as text.",
+    "note": "The attached image holds more quotes. In it, § begins a day and ¶ a message.",
+    "unsure": "The attached images are the ones likeliest to be meant.",
 }
+
+
+class Recipe(TypedDict):
+    layout: str  # the text, with slots in place of what was stored
+    passages: list[tuple[int, int | None]]  # each one's key, and its picture's
+    pictures: list[tuple[int, Box | None]]  # each one's key, and the part that was sent
+    side: int  # the longest that they were allowed
+    note: list[int]  # the passages that were drawn
 
 
 @dataclass(frozen=True)
@@ -32,24 +41,11 @@ class Remark:
     about: Passage | None = None
     image: int = 0  # which of the question's images, if it has several
 
-    def __str__(self) -> str:
-        name, day = (one_line(self.about.name or ""), self.about.at.date()) if self.about else ("", None)
+    @property
+    def layout(self) -> str:
+        name, day = (f"{{name:{self.about.key}}}", self.about.at.date()) if self.about else ("", None)
         image = f"The question's image {self.image or ''}".strip()
         return _REMARKS[self.kind].format(image=image, name=name, day=day)
-
-
-class Recipe(TypedDict):
-    passages: list[tuple[int, int | None]]  # each one's key, and its picture's
-    profile: list[int]  # the passages whose standing facts were sent
-    shared: list[int]
-    earlier: list[int]
-    repeats: list[tuple[int, int]]  # a quoted passage, and one that repeats it
-    excerpts: list[tuple[int, int, int]]  # a passage, and the span of its text that was quoted
-    remarks: list[tuple[RemarkKind, int | None, int]]
-    pictures: list[tuple[int, Box | None]]  # each one's key, and the part that was sent
-    side: int  # the longest that they were allowed
-    note: list[int]  # the passages that were drawn
-    budget: int
 
 
 @dataclass(frozen=True)
@@ -61,82 +57,35 @@ class Enclosures:
     side: int = 0
     note: Sequence[Passage] = ()
 
-    @property
-    def opening(self) -> str:
-        return " ".join(map(str, self.remarks))
 
-    @property
-    def attached(self) -> list[int]:
-        return [key for key, _ in self.pictures]
-
-
-def recipe_of(packed: Packed, enclosures: Enclosures, quoter: Quoter, budget: int) -> Recipe:
-    items = [item for item in packed.items if not is_profile(item)]
-    return Recipe(
-        passages=[(item.passage.key, item.passage.picture) for item in items],
-        profile=[item.passage.key for item in packed.items if is_profile(item)],
-        shared=[item.passage.key for item in items if item.passage.owner in quoter.provenance.shared],
-        earlier=[item.passage.key for item in items if item.earlier],
-        repeats=[(item.passage.key, repeat.key) for item in items for repeat in item.also],
-        excerpts=[(item.passage.key, *item.span) for item in items if item.span],
-        remarks=[
-            (remark.kind, remark.about.key if remark.about else None, remark.image) for remark in enclosures.remarks
-        ],
-        pictures=list(enclosures.pictures),
-        side=enclosures.side,
-        note=[passage.key for passage in enclosures.note],
-        budget=budget,
-    )
+@dataclass(frozen=True)
+class Replay:
+    text: str
+    passages: list[Passage]  # those that are still there, best first
+    missing: int  # how many were forgotten or replaced
 
 
-def repack(store: Store, recipe: Recipe, owners: Collection[int] | None = None) -> Packed:
-    """The text as the store holds it now, less what was forgotten and, if `owners` are given, what is not theirs."""
-    remarked = [key for _, key, _ in recipe["remarks"] if key]
-    keys = [
-        *(key for key, _ in recipe["passages"]),
-        *(key for _, key in recipe["repeats"]),
-        *remarked,
-        *recipe["profile"],
-    ]
-    if owners is None:
-        owners = owners_of(store.database, keys, [picture for _, picture in recipe["passages"] if picture])
-    found = {passage.key: passage for owner in owners for passage in store.passages.by_key(owner, keys)}
-    found |= {key: excerpt(found[key], (start, end)) for key, start, end in recipe["excerpts"] if key in found}
-    items: list[Ranked] = []
-    shared: set[int] = set()
-    for key, picture in recipe["passages"]:
-        # A picture that has been read since has new passages in place of the ones that were sent.
-        renewed = (one for owner in owners for one in store.passages.of_pictures(owner, [picture] if picture else []))
-        also = tuple(found[repeat] for quoted, repeat in recipe["repeats"] if quoted == key and repeat in found)
-        for passage in [found[key]] if key in found else renewed:
-            items.append(Ranked(passage, 1.0, earlier=key in recipe["earlier"], also=also))
-            shared |= {passage.owner} if key in recipe["shared"] else set()
-    remarks = [
-        Remark(kind, found.get(key or 0), image) for kind, key, image in recipe["remarks"] if key in (None, *found)
-    ]
-    enclosures = Enclosures(remarks, recipe["pictures"])
-    standing = {
-        one.key: one for owner in owners if recipe["profile"] for one in profile.by_key(owner, recipe["profile"], store)
-    }
-    facts = [Ranked(standing[key], 1.0) for key in recipe["profile"] if key in standing]
-    quoter = Quoter(read_provenance(store.database, [item.passage for item in items], shared), enclosures.attached)
-    if any(item.passage.key not in found for item in items):
-        items = pack(items, recipe["budget"] - laid_out(facts, quoter).tokens, quoter, enclosures.opening).items
-    return laid_out([*items, *facts], quoter, enclosures.opening)
+def replay(store: Store, recipe: Recipe, owners: Collection[int] | None = None, hidden: Collection[int] = ()) -> Replay:
+    """The text as it was sent, with a mark in place of what is gone, `hidden` or, if `owners` are given, not theirs."""
+    quoted = [key for key, _ in recipe["passages"]]
+    keys = [key for key in {*quoted, *slots_in(recipe["layout"])} if key not in hidden]
+    owners = owners_of(store.database, keys) if owners is None else owners
+    found = {passage.key: passage for owner in owners for passage in store.passages.as_they_were(owner, keys)}
+    provenance = read_provenance(store.database, list(found.values()), ())
+    if "{table:" in recipe["layout"]:
+        with closing(PdfReader()) as pdfs:
+            tables = StoredTables(store, FileReaders(pdfs, ()), Limits()).describe(found.values())
+        provenance = replace(provenance, tables=tables)
+    text = Quoter(provenance).fill(recipe["layout"], found)
+    return Replay(text, [found[key] for key in quoted if key in found], len(set(quoted) - found.keys()))
 
 
 def with_keys(recipe: Recipe, passage: Callable[[int], int], picture: Callable[[int], int]) -> Recipe:
     """The same recipe for a store in which passages and pictures have other keys."""
     return Recipe(
+        layout=with_slots(recipe["layout"], {key: passage(key) for key in slots_in(recipe["layout"])}),
         passages=[(passage(key), shown and picture(shown)) for key, shown in recipe["passages"]],
-        profile=list(map(passage, recipe["profile"])),
-        shared=list(map(passage, recipe["shared"])),
-        earlier=list(map(passage, recipe["earlier"])),
-        repeats=[(passage(key), passage(repeat)) for key, repeat in recipe["repeats"]],
-        excerpts=[(passage(key), start, end) for key, start, end in recipe["excerpts"]],
-        remarks=[(kind, key and passage(key), image) for kind, key, image in recipe["remarks"]],
         pictures=[(picture(key), clip) for key, clip in recipe["pictures"]],
         side=recipe["side"],
         note=list(map(passage, recipe["note"])),
-        budget=recipe["budget"],
     )

@@ -2,54 +2,49 @@
 
 from collections.abc import Sequence
 
-from proctor.retrieval.bias import Bias, subject_of
+from proctor.retrieval.intents import Intent
+from proctor.retrieval.matching import Query
 from proctor.retrieval.mentions import Mentions
-from proctor.retrieval.question import Question
-from proctor.retrieval.rerank import Ranked
+from proctor.retrieval.ranking import Ranked
 from proctor.retrieval.search import Source
-from proctor.storage.documents import latest_openings, passages_across
 from proctor.storage.records import Passage
 from proctor.storage.store import Store
-from proctor.text.terms import words
+from proctor.text.terms import term_id, words
 
 _MATCHING, _LATEST = 3, 200
 _SHORTEST_PASSAGE = 12  # tokens, with its share of a heading
 
 
 def whole_file(
-    question: Question, bias: Bias, mentions: Mentions, ranked: Sequence[Ranked], own: Source, store: Store, budget: int
+    query: Query, intent: Intent, mentions: Mentions, ranked: Sequence[Ranked], own: Source, store: Store, budget: int
 ) -> list[Passage]:
     """The passages of the document to be summed up or read, if there is one: all, or more than `budget` holds."""
-    subject = _subject(question, bias, mentions, ranked)
-    if subject is None:
+    is_wanted = intent.whole_file > 0.5 or (mentions.suffixes and not _matching(query, ranked) and intent.visual < 0.5)
+    if not is_wanted or mentions.pages or not (meant := _meant(query, mentions, ranked, own, store)):
         return []
-    kind, named = mentions.kind, {file.key for file in mentions.files}
-    keys = latest_openings(store.database, own.owner.key, _LATEST if subject or kind else 1)
-    latest = sorted(store.passages.by_key(own.owner.key, keys), key=lambda one: keys.index(one.key))
-    matching = [item.passage for item in ranked[:_MATCHING] if item.passage.kind == "page" and (subject or named)]
-    candidates = matching + [one for one in latest if subject <= set(words(one.name or "")) and not named]
-    for candidate in {one.file: one for one in candidates if named or not kind or kind.has(one.name)}.values():
-        if candidate.owner == own.owner.key and not own.scope.admits(candidate):
-            continue
-        keys = passages_across(store.database, candidate.file or 0, budget // _SHORTEST_PASSAGE + 1)
-        passages = {passage.key: passage for passage in store.passages.by_key(candidate.owner, keys)}
-        in_order = [passages[key] for key in keys if key in passages]
-        title = f"{candidate.name} {in_order[0].text}" if in_order else ""
-        if subject <= set(words(title)):  # it asks about nothing narrower than the file
-            return in_order
-    return []
+    keys = store.passages.across_file(meant.file or 0, budget // _SHORTEST_PASSAGE + 1)
+    passages = {passage.key: passage for passage in store.passages.by_key(meant.owner, keys)}
+    # "Summarise the part on refunds" may want a page far in.
+    wanted = [passage for passage in _matching(query, ranked) if passage.file == meant.file]
+    return list({one.key: one for one in (*wanted, *(passages[key] for key in keys if key in passages))}.values())
 
 
-def _subject(question: Question, bias: Bias, mentions: Mentions, ranked: Sequence[Ranked]) -> set[str] | None:
-    """The words that say which file is wanted whole. None if no file is."""
-    if mentions.pages or mentions.days:
-        return None
-    kind = None if bias.image or bias.chart or bias.appearance else mentions.kind  # those want a page's pixels
-    wants_all = bias.overview or bias.whole
-    if not (kind or wants_all):
-        return None
-    subject = set(words(subject_of(kind.rest if kind else question.search_text)))
-    if kind and not any(subject.intersection(words(item.passage.text)) for item in ranked[:_MATCHING]):
-        return set()  # "what did the email say?" leaves a search nothing to narrow it by
-    points_at_one = subject or mentions.files or bias.whole or bias.document or question.is_follow_up
-    return subject if wants_all and points_at_one else None
+def _meant(query: Query, mentions: Mentions, ranked: Sequence[Ranked], own: Source, store: Store) -> Passage | None:
+    """A passage of the document that is named, or has the question's words in its name or text, or else came last."""
+    if named := {file.key for file in mentions.files}:
+        return next((one.passage for one in ranked if one.passage.file in named and one.passage.kind == "page"), None)
+    keys = store.passages.latest_openings(own.owner.key, _LATEST)
+    latest = sorted(filter(own.scope.admits, store.passages.by_key(own.owner.key, keys)), key=lambda one: -one.key)
+    called = [one for one in latest if any(term_id(word) in query.terms for word in words(_stem(one.name or "")))]
+    candidates = (one for one in (*called, *_matching(query, ranked), *latest) if one.kind == "page")
+    return next((one for one in candidates if (one.name or "").casefold().endswith(mentions.suffixes or "")), None)
+
+
+def _matching(query: Query, ranked: Sequence[Ranked]) -> list[Passage]:
+    """Those of the best passages that have half of the question's words."""
+    best = (item.passage for item in ranked[:_MATCHING])
+    return [one for one in best if 2 * len(query.terms.keys() & one.terms[:, 0].tolist()) >= max(len(query.terms), 1)]
+
+
+def _stem(name: str) -> str:
+    return name.rpartition(".")[0] or name

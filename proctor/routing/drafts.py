@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from proctor.models.chat import EncodedImage
 from proctor.results import Evidence
-from proctor.retrieval.bias import Bias
 from proctor.retrieval.question import Question
 from proctor.text.terms import words
 
@@ -31,7 +30,7 @@ _OPENING = 160  # an answer that hedges only after it has answered is not evasiv
 
 
 def prompt(question: Question, memory: str, images: Sequence[EncodedImage]) -> list[str | EncodedImage]:
-    thread = "".join(f"{line}\n" for line in question.thread) if question.is_follow_up else ""
+    thread = "".join(f"{line}\n" for line in question.thread)
     lead_up = f"Just before, in this conversation:\n{thread}\n" if thread else ""
     return [*images, f"{quote_memory(memory)}\n\n{lead_up}Question: {question.text}"]
 
@@ -51,11 +50,11 @@ def is_evasive(answer: str, evidence: Sequence[Evidence] = ()) -> bool:
     return not is_quoted or bool(_ABOUT_THE_SOURCES.search(first_sentence))
 
 
-def judge_answer(answer: str, question: Question, evidence: Sequence[Evidence], bias: Bias) -> str | None:
+def judge_answer(answer: str, question: Question, evidence: Sequence[Evidence], is_visual: bool) -> str | None:
     """The reason to look at the pixels after all, if there is one."""
     if is_evasive(answer, evidence):
         return "evasive_answer"
-    if not (bias.image or bias.chart or bias.appearance or evidence[0].kind in ("image", "chart")):
+    if not (is_visual or evidence[0].kind in ("image", "chart")):
         return None
     claimed = _claimed(answer, question)
     told = set(words(" ".join(f"{item.name or ''} {item.at:%Y %m %d %B} {item.text}" for item in evidence)))

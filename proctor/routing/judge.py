@@ -1,16 +1,18 @@
-"""The cascade's first gate: is anything relevant, and is its text enough? The default judge's card is in `weights/`."""
+"""The cascade's first gate: is anything relevant, and is its text enough? The default judge is four regressions."""
 
 import json
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 from proctor.errors import InputError
-from proctor.routing.features import ESTIMATES, variant
-from proctor.routing.signals import Signals
+from proctor.retrieval.intents import WEIGHTS
+from proctor.routing.signals import PictureSignals, Signals
 
-SHIPPED = Path(__file__).with_name("weights") / "judge.json"
+Features = dict[str, float]
+
 OFFSET = "offset"
 RELEVANT = 0.35  # below an even chance, since a missing answer costs more than a few needless lines
 
@@ -19,7 +21,7 @@ RELEVANT = 0.35  # below an even chance, since a missing answer costs more than 
 class Verdict:
     """Three chances, each from 0 to 1."""
 
-    relevant: float  # that memory holds anything that bears on the message
+    relevant: float  # that the message needs more of memory than the profile
     picture: float = 0.0  # that the answer is in a picture's pixels, and not in any text
     complete: float = 1.0  # that, where text can serve, the text that fits is enough
 
@@ -41,20 +43,100 @@ class Judge(Protocol):
 
 
 class LinearJudge:
-    """One logistic regression for each estimate in `features`."""
+    """One logistic regression for each of the `ESTIMATES`."""
 
-    def __init__(self, weights: Path = SHIPPED) -> None:
-        self._weights: dict[str, dict[str, dict[str, float]]] = json.loads(weights.read_text(encoding="utf-8"))
+    def __init__(self, weights: Path = WEIGHTS / "judge.json") -> None:
+        self._weights: dict[str, dict[str, float]] = json.loads(weights.read_text(encoding="utf-8"))
 
     def assess(self, signals: Signals) -> Verdict:
-        picture = signals.picture and self._chance("about_picture", signals) * self._chance("needs_pixels", signals)
-        complete = 1.0 if signals.left_out is None else self._chance("complete", signals)
-        return Verdict(self._chance("relevant", signals), picture or 0.0, complete)
+        relevant = self._chance("relevant", signals)
+        picture = self._chance(picture_estimate(signals.picture), signals) if signals.picture else 0.0
+        return Verdict(relevant, relevant * picture, 1.0 if signals.sent is None else self._chance("complete", signals))
 
     def _chance(self, estimate: str, signals: Signals) -> float:
-        features = ESTIMATES[estimate](signals)
-        weights = self._weights[estimate][variant(features)]
-        return 1 / (1 + math.exp(-weights[OFFSET] - sum(weights[name] * value for name, value in features.items())))
+        weights = self._weights[estimate]
+        logit = weights[OFFSET] + sum(weights[name] * value for name, value in ESTIMATES[estimate](signals).items())
+        return 1 / (1 + math.exp(-logit))
+
+
+def picture_estimate(picture: PictureSignals) -> str:
+    return "photo" if picture.kind == "image" and picture.fidelity < 0.5 else "print"
+
+
+def _relevant(signals: Signals) -> Features:
+    """Does the message need more of memory than the profile?"""
+    intent, is_said = signals.intent, 1 - signals.intent.small_talk
+    return {
+        "asks about the past": _odds(intent.about_memory),
+        "is a request or a statement": intent.personal,
+        "is small talk": intent.small_talk,
+        "is like a passage": is_said * 10 * (signals.similarity - 0.7),
+        "has a passage's words": is_said * signals.coverage,
+        "a document or shared memory is nearest": is_said * signals.is_reference,
+    }
+
+
+def _photo(signals: Signals) -> Features:
+    """Is the answer in the likeliest photo, and in no text?"""
+    assert signals.picture is not None
+    return {
+        "asks how something looks": _odds(signals.intent.visual),
+        "asks only which picture": _odds(signals.intent.which_picture),
+        "the photo's standing": _log(signals.picture.standing),
+        "it is clear which photo": signals.picture.certainty,
+        "a text has the words": signals.text_coverage,
+        "a text answers": _answers(signals),
+        "its pixels match": 0.0 if signals.likeness is None else 10 * (signals.likeness - 0.08),
+    }
+
+
+def _print(signals: Signals) -> Features:
+    """The same for a chart, a page or a picture of text."""
+    assert signals.picture is not None
+    return {
+        "untold by its text": 1 - signals.picture.fidelity,
+        "is a page": signals.picture.kind == "page",
+        "is a chart": signals.picture.kind == "chart",
+        "asks how something looks": _odds(signals.intent.visual),
+        "asks only which picture": _odds(signals.intent.which_picture),
+        "asks what it says": _odds(signals.intent.reading),
+        "its standing": _log(signals.picture.standing),
+        "it has the words": signals.picture.coverage,
+        "a text answers": _answers(signals),
+    }
+
+
+def _complete(signals: Signals) -> Features:
+    """Where text can serve, is all that is needed in the text that was sent?"""
+    intent = signals.intent
+    return {
+        "share that was sent": _odds(signals.sent or 0.0),
+        "gathers": _odds(intent.gather),
+        "needs no memory": intent.small_talk + intent.general,
+        "is like a passage": 10 * (signals.similarity - 0.7),
+        "has a passage's words": signals.coverage,
+    }
+
+
+ESTIMATES: dict[str, Callable[[Signals], Features]] = {
+    "relevant": _relevant,
+    "photo": _photo,
+    "print": _print,
+    "complete": _complete,
+}
+
+
+def _answers(signals: Signals) -> float:
+    return 0.0 if signals.reranked is None else min(max(signals.reranked, -10.0), 10.0) / 4
+
+
+def _odds(chance: float) -> float:
+    chance = min(max(chance, 0.002), 0.998)
+    return math.log(chance / (1 - chance)) / 4
+
+
+def _log(share: float) -> float:
+    return math.log(max(share, 0.002)) / 2
 
 
 def resolve_judge(judge: object) -> Judge:

@@ -1,20 +1,21 @@
 """What the judge is told about a message and what memory holds on it. Each means the same for every message."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from proctor.retrieval.bias import Bias
-from proctor.retrieval.pictures import sent_with
-from proctor.retrieval.purposes import Purposes
-from proctor.retrieval.rerank import Ranked
-from proctor.retrieval.scoring import Query, unit_of
+from proctor.errors import ModelError
+from proctor.models.rerankers import Reranker
+from proctor.retrieval.intents import Intent
+from proctor.retrieval.matching import Query, unit_of
+from proctor.retrieval.pictures import talk_around
+from proctor.retrieval.ranking import Ranked
 from proctor.storage.records import Passage
 
-_BEST = 8  # passages
-_ON_TOPIC, _ANSWERS = 0.0, 6.0  # the reranker's log-odds
-_FEW, _USUAL_STANDOUT = 15, 3.5  # among so few passages, nothing can stand out
+BEST = 8  # passages
+_PAIRS = 4
+_LONGEST_QUESTION, _LONGEST_PASSAGE = 320, 520  # characters; a pair costs the reranker by its length
 
 
 @dataclass(frozen=True)
@@ -24,87 +25,62 @@ class PictureSignals:
     kind: str
     fidelity: float  # how well its text stands in for its pixels
     named: bool
-    standing: float  # its rank score as a share of the best passage's, counting what was said with it
-    text_standing: float  # the same for the best text from any other turn
-    coverage: float  # the share of the message's words that it has, or was sent with
-    text_coverage: float  # the share that the best passage of any text has
-    reranked: float | None
-    text_reranked: float | None  # of the best passage that is no picture's
+    standing: float  # the score of its text or of the talk around it, as a share of the best passage's
+    certainty: float  # the chance that it is the one, if any picture is
+    coverage: float  # the share of the message's words that it or the talk around it has
 
 
 @dataclass(frozen=True)
 class Signals:
-    """What is None has not been measured: the judge is asked again once it has."""
+    """What is None has not been measured: the judge is asked again if it is."""
 
-    purposes: Purposes
-    bias: Bias
-    words: int
-    known: float  # the share of the message's words that occur anywhere in memory
-    coverage: float  # the share, weighted by rarity, that the best turn or page has
-    standout: float  # how many deviations the best passage's cosine is above those of the rest
+    intent: Intent
+    similarity: float  # the best cosine of a passage with the message: about 0.85 for a match, and under 0.7 for none
+    coverage: float  # the share of the message's words, weighted by rarity, that the best turn or page has
+    text_coverage: float  # the same for the best single passage that is no picture's
+    is_reference: bool  # the best passage is from a document or a shared memory
     picture: PictureSignals | None
     reranked: float | None = None  # the reranker's best log-odds
-    likeness: float | None = None  # the best cosine of the message with a picture's pixels
-    left_out: float | None = None  # the rank scores of what did not fit, as a share of the best passage's
-
-    @property
-    def answered(self) -> float:
-        """How sure the reranker is that the best passage has the answer, from 0 to 1."""
-        if self.reranked is None:
-            return 0.0
-        return min(max((self.reranked - _ON_TOPIC) / (_ANSWERS - _ON_TOPIC), 0.0), 1.0)
+    likeness: float | None = None  # the cosine of the message with that picture's pixels
+    sent: float | None = None  # the share of the passages' scores that fits the budget
 
 
 def read_signals(
-    query: Query,
-    purposes: Purposes,
-    bias: Bias,
-    ranked: Sequence[Ranked],
-    pictures: Sequence[Ranked],
-    pairs: Mapping[int, float],
+    query: Query, intent: Intent, ranked: Sequence[Ranked], pictures: Sequence[Ranked], similarity: float, asker: int
 ) -> Signals:
-    """`pictures` has the best passage of each, the likeliest first, scored with the words that it came with."""
-    passages = [item.passage for item in ranked]
-    units: dict[Hashable, list[Passage]] = {unit_of(passage): [] for passage in passages[:_BEST]}
-    for passage in passages:
-        units.get(unit_of(passage), []).append(passage)
-    cosines = np.array([passage.vector for passage in passages]) @ query.vector
-    standout = float((cosines.max() - np.median(cosines)) / max(cosines.std(), 1e-6))
+    best = [item.passage for item in ranked[:BEST]]
+    units: dict[Hashable, list[Passage]] = {unit_of(passage): [] for passage in best}
+    for item in ranked:
+        units.get(unit_of(item.passage), []).append(item.passage)
     return Signals(
-        purposes=purposes,
-        bias=bias,
-        words=len(query.terms),
-        known=len(query.known) / max(len(query.terms), 1),
-        coverage=max(map(query.coverage, units.values())) if query.terms else 0.0,
-        standout=(len(cosines) * standout + _FEW * _USUAL_STANDOUT) / (len(cosines) + _FEW),
-        picture=_of_picture(pictures[0], query, ranked, pairs) if pictures else None,
-        reranked=max(pairs.values(), default=None),
+        intent=intent,
+        similarity=similarity,
+        coverage=max(map(query.coverage, units.values())),
+        text_coverage=max((query.coverage([one]) for one in best if not one.size), default=0.0),
+        is_reference="document" in best[0].tags or best[0].owner != asker,
+        picture=picture_signals(pictures[0], query, ranked) if pictures else None,
     )
 
 
-def _of_picture(picture: Ranked, query: Query, ranked: Sequence[Ranked], pairs: Mapping[int, float]) -> PictureSignals:
-    top = max(1e-6, *(item.score for item in ranked[:_BEST]))
+def picture_signals(picture: Ranked, query: Query, ranked: Sequence[Ranked]) -> PictureSignals:
     own = [item for item in ranked if item.passage.picture == picture.passage.picture]
-    texts = [item for item in ranked if not item.passage.size]
-    beside = sent_with(picture.passage, ranked)
-    elsewhere = next((item for item in texts if item.passage not in beside), None)
-    shown = [item for item in ranked if item.passage.size]
-
-    def standing(item: Ranked) -> float:
-        """Bounded, since the best score is zero when nothing matches at all."""
-        return min(max(item.score / top, -1.0), 2.0)
-
-    def reranked(items: Sequence[Ranked]) -> float | None:
-        return max((pairs[item.passage.key] for item in items if item.passage.key in pairs), default=None)
-
+    own += talk_around(picture.passage, ranked, 1)
     return PictureSignals(
         kind=picture.passage.kind,
         fidelity=picture.passage.fidelity,
         named=picture.named,
-        standing=standing(picture),
-        text_standing=standing(elsewhere) if elsewhere else 0.0,
-        coverage=query.coverage([item.passage for item in own] + [one for one in beside if "user" in one.tags]),
-        text_coverage=query.coverage([item.passage for item in texts[:1]]),
-        reranked=reranked(shown),
-        text_reranked=reranked(texts),
+        standing=max((item.score for item in own), default=0.0) / max(item.score for item in ranked),
+        certainty=picture.score,
+        coverage=query.coverage([item.passage for item in own]),
     )
+
+
+def best_pair(question: str, ranked: Sequence[Ranked], reranker: Reranker) -> float:
+    """The reranker's log-odds that one of the best passages answers the question."""
+    half = _LONGEST_QUESTION // 2
+    asked = question if len(question) <= _LONGEST_QUESTION else f"{question[:half]} {question[-half:]}"
+    texts = [item.passage.text[:_LONGEST_PASSAGE] for item in ranked[:_PAIRS]]
+    scores = np.asarray(reranker.scores(asked, texts), dtype=np.float64)
+    if scores.shape != (len(texts),) or not np.isfinite(scores).all():
+        raise ModelError("The reranker did not return one finite number for each passage.")
+    return float(scores.max())

@@ -37,6 +37,10 @@ class BoundEmbedder:
             if not isinstance(self._embedder, LocalEmbedder):  # a local model loads on first use
                 self._verified()
 
+    @property
+    def name(self) -> str:
+        return self._embedder.name
+
     def fill(self, passages: Sequence[NewPassage], known: Mapping[str, Vector] | None = None) -> list[Call]:
         """Give each passage its vector. Returns the calls that cost money.
 

@@ -61,7 +61,8 @@ class Notes:
             place = Place(turns[0].session, min(turns, key=lambda turn: turn.at.timestamp()).at)
             row = {"owner": job.owner, "kind": "note", "width": size[0], "height": size[1], "fidelity": 1.0}
             inserted = connection.execute(insert(schema.pictures).returning(_pictures.key), row | {"surrogate": note})
-            [passage] = change.add_passages([lead], replace(place, picture=inserted.scalar_one()))
+            [passage] = change.add_passages([lead], replace(place, picture=(picture := inserted.scalar_one())))
+            queue.enqueue(change, ["encode_note"], picture=picture)
             connection.execute(insert(schema.derivations), [{"passage": passage, "turn": key} for key in keys])
 
     def holding(self, owner: int, turns: Collection[int]) -> dict[int, int]:

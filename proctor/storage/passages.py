@@ -1,21 +1,23 @@
 """The reads that answer a question. Every one is tied to an owner."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Executable, bindparam, case, select
+from sqlalchemy import ColumnElement, Connection, Executable, bindparam, case, func, select
 
 from proctor.storage import schema
 from proctor.storage.database import Database, batches
 from proctor.storage.entries import Entries
 from proctor.storage.provenance import TURN_ORIGIN, of_derived, origin_of
 from proctor.storage.records import ENTRY, Owner, Passage, unpack_terms, unpack_vector
+from proctor.storage.scope import Scope
 from proctor.text.names import NameMention
 
 _passages, _turns, _files, _pictures = schema.passages.c, schema.turns.c, schema.files.c, schema.pictures.c
 _SIBLINGS = 12  # of a very long message or page, only the opening passages stand for the whole
+_BESIDE = 4  # and so many on each side of one that was found
 _COLUMNS = (
     *(_passages.key, _passages.owner, _passages.kind, _passages.tags, _passages.text, _passages.speaker, _passages.at),
     *(_passages.first_day, _passages.last_day, _passages.ordinal, _passages.vector, _passages.terms),
@@ -40,8 +42,8 @@ _NEARBY_TURNS = (
     .where(_seed.c.key.in_(bindparam("seeds", expanding=True)))
     .correlate(None)
 )
-_SPOKEN_NEARBY = select(_passages.key).where(
-    _passages.turn.in_(_NEARBY_TURNS), _passages.kind.in_(["dialogue", "image", "chart"]), _passages.ordinal < _SIBLINGS
+_SPOKEN_NEARBY = select(_passages.key, _passages.turn, _passages.ordinal).where(
+    _passages.turn.in_(_NEARBY_TURNS), _passages.kind.in_(["dialogue", "image", "chart"])
 )
 _BY_KEY = _ROWS.where(_passages.owner + 0 == bindparam("owner"), _passages.key.in_(bindparam("keys", expanding=True)))
 _owners, _terms = schema.owners.c, schema.terms.c
@@ -127,9 +129,48 @@ class Passages:
         The dialogue and pictures whose keys are `known` are not read again.
         """
         with self._database.read() as connection:
-            keys = connection.scalars(_SPOKEN_NEARBY, {"seeds": [seed.key for seed in seeds], "reach": reach}).all()
+            rows = connection.execute(_SPOKEN_NEARBY, {"seeds": [seed.key for seed in seeds], "reach": reach}).all()
+        beside = {(seed.turn, seed.ordinal + step) for seed in seeds for step in range(-_BESIDE, _BESIDE + 1)}
+        keys = [
+            key
+            for key, turn, ordinal in rows
+            if key not in known and (ordinal < _SIBLINGS or (turn, ordinal) in beside)
+        ]
         pages = {seed.picture for seed in seeds if seed.picture and seed.kind == "page"}
-        return self.by_key(owner, [key for key in keys if key not in known]) + self.of_pictures(owner, pages)
+        return self.by_key(owner, keys) + [one for one in self.of_pictures(owner, pages) if one.key not in known]
+
+    def as_they_were(self, owner: int, keys: Sequence[int]) -> list[Passage]:
+        """Like `by_key`, but also those of a picture that has been read further since."""
+        found, old = self.by_key(owner, keys), schema.superseded_passages.c
+        if not (missing := set(keys) - {passage.key for passage in found}):
+            return found
+        with self._database.read() as connection:
+            rows = connection.execute(select(old.picture, old.passage, old.text).where(old.passage.in_(missing))).all()
+        now = {passage.picture: passage for passage in self.of_pictures(owner, {row.picture for row in rows}, 1)}
+        return found + [replace(now[picture], key=key, text=text) for picture, key, text in rows if picture in now]
+
+    def latest_turns(self, scope: Scope, before: float, most: int) -> list[int]:
+        """The last first. Of the scope, only the session and the end are applied."""
+        query = select(_turns.key).where(
+            _turns.owner == scope.owner, _turns.timestamp <= min(before, scope.until or before)
+        )
+        query = query if scope.session is None else query.where(_turns.session == scope.session)
+        with self._database.read() as connection:
+            return list(connection.scalars(query.order_by(_turns.timestamp.desc(), _turns.key.desc()).limit(most)))
+
+    def latest_openings(self, owner: int, most: int) -> list[int]:
+        """The key of a passage from each of the documents that were added last."""
+        opening = select(func.min(_passages.key)).where(_passages.file == _files.key, _passages.kind == "page")
+        key = opening.scalar_subquery()
+        query = select(key).select_from(schema.files).where(_files.owner == owner, key.is_not(None))
+        with self._database.read() as connection:
+            return list(connection.scalars(query.order_by(_files.key.desc()).limit(most)))
+
+    def across_file(self, file: int, most: int) -> list[int]:
+        """The keys of a file's passages: the opening of each page, then what follows on each, and so on."""
+        query = select(_passages.key).outerjoin(schema.pictures).where(_passages.file == file)
+        with self._database.read() as connection:
+            return list(connection.scalars(query.order_by(_passages.ordinal, _pictures.page).limit(most)))
 
     def named_files(self, owner: int, mentions: Sequence[NameMention]) -> list[NamedFile]:
         handles = list({mention.handle for mention in mentions})

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, exists, func, select, update
+from sqlalchemy import ColumnElement, Connection, exists, func, insert, select, update
 
 from proctor.storage import queue, schema
 from proctor.storage.change import Change, Place
@@ -123,6 +123,8 @@ class Pictures:
                 return
             fuller = update(schema.pictures).values(kind=kind, fidelity=fidelity, surrogate=surrogate)
             connection.execute(fuller.where(_pictures.key == job.picture))
+            before = select(_passages.picture, _passages.key, _passages.text).where(_passages.picture == job.picture)
+            connection.execute(insert(schema.superseded_passages).from_select(["picture", "passage", "text"], before))
             change.remove_passages(_passages.picture == job.picture)
             place = Place(job.session, datetime.fromisoformat(old.at), old.turn, old.file, job.picture)
             change.add_passages(passages, place)

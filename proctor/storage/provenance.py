@@ -43,6 +43,7 @@ _OF_SOURCES = (
 class Provenance:
     file_names: Mapping[int | None, Sequence[str]] = field(default_factory=dict)  # by turn
     table_sizes: Mapping[int | None, int] = field(default_factory=dict)  # in passages, by file
+    tables: Mapping[int, object] = field(default_factory=dict)  # by passage; its str() has the name, size and columns
     users: Mapping[int, str] = field(default_factory=dict)  # by owner
     shared: frozenset[int] = frozenset()  # the owners other than the one who asks
 
@@ -57,11 +58,16 @@ def read_provenance(database: Database, passages: Sequence[Passage], shared: Col
         sizes = connection.execute(_TABLE_SIZES, {"keys": list(tabled)}).all() if tabled else []
         users = connection.execute(_NAMES, {"keys": list({passage.owner for passage in passages})}).all()
     return Provenance(
-        file_names, {row[0]: row[1] for row in sizes}, {row[0]: row[1] for row in users}, frozenset(shared)
+        file_names,
+        table_sizes={row[0]: row[1] for row in sizes},
+        users={row[0]: row[1] for row in users},
+        shared=frozenset(shared),
     )
 
 
-def owners_of(database: Database, passages: Sequence[int], pictures: Sequence[int]) -> list[int]:
+def owners_of(database: Database, passages: Sequence[int]) -> list[int]:
+    old = schema.superseded_passages.c
+    pictures = select(old.picture).where(old.passage.in_(passages))
     query = select(_passages.owner).where(_passages.key.in_(passages) | _passages.picture.in_(pictures)).distinct()
     with database.read() as connection:
         return list(connection.scalars(query))

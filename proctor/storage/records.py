@@ -20,6 +20,10 @@ Metadata = Mapping[str, Value | Sequence[Value] | None]
 
 ENTRY = "entry"  # the tag that tells what the manager filed from a session's summary
 DIGEST = "digest"  # the tag of a line of the manager's digest
+PROFILE = "profile"  # a pin or a line of the digest, which no search finds
+PINNED = "pinned"
+LASTING = "statement"  # a pin, or a message in which the user may say something lasting
+DISMISSED = "dismissed"  # the app has taken it out of the profile
 VAULT = "vault"
 STORES = ("core", "episodic", "semantic", "procedural", "resource", VAULT)
 
@@ -179,6 +183,11 @@ class Passage:
     fidelity: float
     size: tuple[int, int] | None
     origin: Origin | None = None  # None if no turn stands behind it
+
+    @property
+    def words(self) -> str:
+        """Its text without the speaker."""
+        return self.text.removeprefix(f"{self.speaker}: ") if self.speaker else self.text
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from sqlalchemy import (
     UniqueConstraint,
     exists,
     false,
+    text,
 )
 
 metadata = MetaData()
@@ -123,6 +124,8 @@ pictures = numbered_table(
     Index("pictures_by_page", "file", "page"),
 )
 
+IS_LASTING = "tags LIKE '%statement%'"  # a partial index serves only a query that repeats its condition to the letter
+
 passages = numbered_table(
     "passages",
     child_of("owner", "owners", index=False),
@@ -145,6 +148,18 @@ passages = numbered_table(
     Index("passages_by_version", "owner", "version"),
     Index("passages_by_turn", "turn", "kind", "ordinal"),
     Index("passages_by_session", "session", "kind"),
+    # "turn" spares reading the rows, so that the planner prefers this index.
+    Index(
+        "passages_stating", "owner", "version", "turn", sqlite_where=text(IS_LASTING), postgresql_where=text(IS_LASTING)
+    ),
+)
+
+superseded_passages = Table(
+    "superseded_passages",  # a picture's text before it was read further, to show what an earlier question was sent
+    metadata,
+    child_of("picture", "pictures"),
+    required("passage", BigInteger, index=True, info={"refers_to": "passages"}),
+    required("text", Text),
 )
 
 derivations = Table(

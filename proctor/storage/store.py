@@ -26,11 +26,11 @@ from proctor.storage.migrations.upgrade import prepare
 from proctor.storage.notes import Notes
 from proctor.storage.passages import Passages
 from proctor.storage.pictures import OutputCache, Pictures
+from proctor.storage.profiles import ProfileRows
 from proctor.storage.queue import Queue
 from proctor.storage.records import Forgotten, Owner
 from proctor.storage.services import VARIABLES, Address
 from proctor.storage.sessions import Sessions
-from proctor.storage.statements import Statements
 from proctor.storage.turns.forgetting import Forgetting
 from proctor.storage.turns.scrubber import Scrubber
 from proctor.storage.turns.writing import Turns
@@ -85,7 +85,7 @@ class Store:
             raise
         self.turns = Turns(self.database, self.blobs, session_jobs)
         self.passages = Passages(self.database)
-        self.statements = Statements(self.database)
+        self.profiles = ProfileRows(self.database)
         self.pictures = Pictures(self.database)
         self.notes = Notes(self.database)
         self.entries = Entries(self.database)

@@ -33,6 +33,7 @@ _ACCENT = re.compile("[\u0300-\u036f]")
 _THOUSANDS = re.compile(r",(?=\d{3}\b)")
 _LONGEST = 64
 _MOST_WORDS_IN_EVERY_LANGUAGE = 24
+_MOST_WORDS_OF_NO_LANGUAGE = 8
 
 
 def words(text: str) -> Iterator[str]:
@@ -80,6 +81,15 @@ def query_terms(text: str, frequencies: Callable[[list[int]], Mapping[int, int]]
 def is_english(text: str) -> bool:
     found, english = _read(text)
     return (english > 0 or text.isascii()) and not likely_languages(found, english + 1)
+
+
+def languages_of(text: str) -> list[str]:
+    """Those other than English that it may be in. The likeliest first, and all if it is too short to tell."""
+    found, english = _read(text)
+    if scripts := {language_of_script(word) for word in found if not word.isascii()} - {"english"}:
+        return sorted(scripts)
+    is_unclear = english < 2 and len(found) <= _MOST_WORDS_OF_NO_LANGUAGE
+    return list(dict.fromkeys([*likely_languages(found, english), *(LANGUAGES if is_unclear else ())]))
 
 
 def _read(text: str) -> tuple[list[str], int]:

@@ -16,7 +16,7 @@ from proctor.visual.typesetter import PageStyle, Typesetter
 
 _FULL_PAGE_TOKENS = 2_000
 _LEAST_SAVING = 1.3  # below this, the risk of a misread word is not worth it
-_GAP = "[…]"
+_DAY, _MESSAGE = "§", "¶"  # a text that has either is not drawn, so none can pass for a date or for another speaker
 
 
 @dataclass
@@ -52,7 +52,8 @@ def pays(rule: ImageRule | None, size: tuple[int, int] | None = None, tokens: in
 def can_be_drawn(turn: SpokenTurn, typesetter: Typesetter) -> bool:
     text = turn.text
     is_short = len(text) < 20_000 and len(typesetter.wrap(text)) < typesetter.style.lines
-    return bool(text) and is_short and not must_stay_text(text) and typesetter.can_draw(text)
+    has_marks = _DAY in text or _MESSAGE in text
+    return bool(text) and is_short and not (has_marks or must_stay_text(text)) and typesetter.can_draw(text)
 
 
 def pack_pages(turns: Iterable[SpokenTurn], typesetter: Typesetter) -> Iterator[tuple[Note, list[SpokenTurn]]]:
@@ -82,5 +83,5 @@ def encode_note(note: Note, image: Image.Image, encoder: VisualEncoder) -> tuple
 
 def _lead_in(before: list[SpokenTurn], turn: SpokenTurn) -> str:
     if not before or (before[-1].session, before[-1].at.date()) != (turn.session, turn.at.date()):
-        return f"[{turn.at.date()}]"
-    return "|" if turn.position == before[-1].position + 1 else _GAP
+        return f"{_DAY} {turn.at.date()} {_MESSAGE}"
+    return _MESSAGE if turn.position - before[-1].position in (0, 1) else f"… {_MESSAGE}"

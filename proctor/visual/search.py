@@ -11,21 +11,22 @@ from proctor.ingest.files import Attachment
 from proctor.ingest.images import open_image
 from proctor.models.encoders import Encoders, SiglipEncoder, VisualEncoder
 from proctor.models.vectors import late_interaction
-from proctor.retrieval.pictures import sent_with
+from proctor.retrieval.matching import Query
+from proctor.retrieval.pictures import picture_features, pictures_among, rank_pictures, talk_around
 from proctor.retrieval.question import Question
+from proctor.retrieval.ranking import Features, Ranked, Weights
 from proctor.retrieval.recipes import Remark
-from proctor.retrieval.rerank import Ranked
-from proctor.retrieval.scoring import Query
 from proctor.retrieval.search import Source
-from proctor.retrieval.weights import Weights
 from proctor.storage.records import Passage, Vector
 from proctor.storage.store import Store
 from proctor.text.stop_words import STOP_WORDS
 
-_CANDIDATES, _LEADERS = 20, 5
+_CANDIDATES = 20
 _SAME_SCENE = 0.95  # cosine of two pictures' vectors
 _SIMILAR_SCENE = 0.75
-_SHOWS_IT = 0.06  # cosine of words and a picture; SigLIP gives unrelated ones less than 0.05
+_SHOWS_IT = 0.08  # cosine of words and a picture; SigLIP gives unrelated ones less
+_COSINE_SPREAD = 0.1  # about how far a picture that matches stands above the median, by SigLIP
+_ENOUGH_WORDS = 0.4
 
 
 @dataclass
@@ -33,23 +34,22 @@ class Sighting:
     """Pictures, best first, each as one of its passages."""
 
     pictures: list[Ranked] = field(default_factory=list)
-    looks: dict[int, float] = field(default_factory=dict)  # each one's standing by its pixels alone, from -1 to 1
+    has_looked: bool = False  # or they are ranked by text alone
+    likeness: dict[int, float] = field(default_factory=dict)  # each one's standing by its pixels, from about -1 to 1
     cosines: dict[int, float] = field(default_factory=dict)  # with the words; only SigLIP's, whose scale is known
+    candidates: list[Ranked] = field(default_factory=list)  # the rows of `features`
+    features: Features = field(default_factory=dict)
     remarks: list[Remark] = field(default_factory=list)  # for the reader: how the question's own images compare
     warnings: list[str] = field(default_factory=list)
 
-    @property
-    def likeness(self) -> float | None:
-        return max(self.cosines.values(), default=None)
-
-    def matching(self, query: Query, ranked: Sequence[Ranked], least_share: float) -> "Sighting":
-        """Only the pictures that are named, look like the words, or have that share of them, or were sent with it."""
+    def matching(self, query: Query, ranked: Sequence[Ranked]) -> "Sighting":
+        """Only the pictures that are named, look like the words, or have or were sent with enough of them."""
 
         def matches(item: Ranked) -> bool:
             shown = item.passage
-            own = [one.passage for one in ranked if one.passage.picture == shown.picture]
+            own = [one for one in ranked if one.passage.picture == shown.picture] + talk_around(shown, ranked, 0)
             is_alike = self.cosines.get(shown.picture or 0, 0.0) >= _SHOWS_IT
-            return item.named or is_alike or query.coverage(own + sent_with(shown, ranked)) >= least_share
+            return item.named or is_alike or query.coverage([one.passage for one in own]) >= _ENOUGH_WORDS
 
         return replace(self, pictures=list(filter(matches, self.pictures)))
 
@@ -58,11 +58,14 @@ class VisualSearch:
     def __init__(self, store: Store, encoders: Encoders, weights: Weights) -> None:
         self._store, self._encoders, self._weights = store, encoders, weights
 
+    def by_text(self, ranked: Sequence[Ranked]) -> Sighting:
+        """It runs no model."""
+        return self._ranked(Sighting(candidates=pictures_among(ranked)), ranked)
+
     def by_words(self, question: Question, ranked: Sequence[Ranked], sources: Sequence[Source]) -> Sighting:
-        """`ranked` has the best passage of each picture that text search found."""
-        best = {item.passage.picture or 0: item for item in ranked}
-        candidates, sighting = dict(list(best.items())[:_CANDIDATES]), Sighting()
-        text = question.with_thread
+        """The message is compared with the pixels too, which may find a picture that its text did not."""
+        candidates = {item.passage.picture or 0: item for item in pictures_among(ranked)}
+        sighting, text = Sighting(has_looked=True), question.with_thread
         kinds = {kind for source in sources for kind in self._store.pictures.kinds(source.owner.key)}
         for encoder in {self._encoders.of(kind).name: self._encoders.of(kind) for kind in sorted(kinds)}.values():
             try:
@@ -71,15 +74,17 @@ class VisualSearch:
                 sighting.warnings.append(f"Pictures were ranked by their text alone. {error}")
                 continue
             for key, passage in self._nearest(encoder, query, sources).items():
-                candidates.setdefault(key, best.get(key, Ranked(passage, 0.0)))
+                candidates.setdefault(key, Ranked(passage, 0.0))
             scores = self._scores(encoder, query, list(candidates))
-            sighting.looks |= about_the_median(scores)
-            sighting.cosines |= scores if isinstance(encoder, SiglipEncoder) else {}
-        sighting.pictures = self._fused(list(candidates.values()), sighting)
-        waiting = sum(key not in sighting.looks and item.passage.fidelity < 1 for key, item in candidates.items())
+            if isinstance(encoder, SiglipEncoder):
+                sighting.cosines |= scores
+            sighting.likeness |= about_the_median(
+                scores, _COSINE_SPREAD if isinstance(encoder, SiglipEncoder) else None
+            )
+        waiting = sum(key not in sighting.likeness and item.passage.fidelity < 1 for key, item in candidates.items())
         if waiting and not sighting.warnings:
             sighting.warnings.append(f"{waiting} picture(s) have no visual vectors yet and were ranked by their text.")
-        return sighting
+        return self._ranked(replace(sighting, candidates=list(candidates.values())), ranked)
 
     def by_images(self, images: Sequence[Attachment], sources: Sequence[Source]) -> Sighting:
         """For each of the question's own images, the stored picture that is most like it, if one is at all."""
@@ -130,22 +135,13 @@ class VisualSearch:
         seen = [vectors[:1] if len(query) == 1 else vectors for vectors, _ in found.values()]
         return dict(zip(found, late_interaction(query, seen, [fit for _, fit in found.values()]).tolist(), strict=True))
 
-    def _fused(self, candidates: list[Ranked], sighting: Sighting) -> list[Ranked]:
-        """Pixels count for more the more that photos lead by their text. One with no vectors yet counts as middling."""
-        weights, cosines, leaders = self._weights, sighting.cosines, candidates[:_LEADERS]
-        photos = sum(item.passage.kind == "image" for item in leaders) / max(len(leaders), 1)
-        by_cosine = weights.print_looks + photos * (weights.photo_looks - weights.print_looks)
-        middle = float(np.median(list(cosines.values()))) if cosines else 0.0
-
-        def bonus(key: int) -> float:
-            return (
-                by_cosine * (cosines[key] - middle)
-                if key in cosines
-                else weights.other_looks * sighting.looks.get(key, 0.0)
-            )
-
-        fused = [replace(item, score=item.score + bonus(item.passage.picture or 0)) for item in candidates]
-        return sorted(fused, key=lambda item: (not item.named, -item.score))
+    def _ranked(self, sighting: Sighting, ranked: Sequence[Ranked]) -> Sighting:
+        if not sighting.candidates:
+            return sighting
+        features = picture_features(sighting.candidates, ranked, sighting.likeness)
+        return replace(
+            sighting, features=features, pictures=rank_pictures(sighting.candidates, features, self._weights)
+        )
 
 
 def _subject(question: str) -> str:
@@ -154,10 +150,10 @@ def _subject(question: str) -> str:
     return " ".join(kept) or question
 
 
-def about_the_median(scores: Mapping[int, float]) -> dict[int, float]:
-    """From -1 to 1, so that what has no vectors neither gains nor loses."""
+def about_the_median(scores: Mapping[int, float], spread: float | None = None) -> dict[int, float]:
+    """So that what has no vectors neither gains nor loses. From -1 to 1, unless the `spread` is known."""
     if not scores:
         return {}
     middle = float(np.median(list(scores.values())))
-    spread = max(abs(score - middle) for score in scores.values()) or 1.0
+    spread = spread or max(abs(score - middle) for score in scores.values()) or 1.0
     return {key: (score - middle) / spread for key, score in scores.items()}

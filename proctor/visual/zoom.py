@@ -7,8 +7,7 @@ import numpy as np
 from PIL import Image
 
 from proctor.models.geometry import Box, area, distance, intersection, union
-from proctor.retrieval.bias import Bias
-from proctor.retrieval.scoring import Query
+from proctor.retrieval.matching import Query
 from proctor.storage.records import StoredPicture
 from proctor.text.terms import term_id, words
 from proctor.visual.pixels import Pixels, is_tall, upright_size
@@ -26,14 +25,17 @@ _THUMBNAIL = 400
 _STRIP = 1.0  # its height, in widths of the picture
 
 
-def region_to_send(pixels: Pixels, picture: StoredPicture, query: Query, bias: Bias, max_side: int) -> Box | None:
-    """The part to send, in fractions of the whole; None for all of it."""
+def region_to_send(pixels: Pixels, picture: StoredPicture, query: Query, is_visual: bool, max_side: int) -> Box | None:
+    """The part to send, in fractions of the whole; None for all of it.
+
+    A question on how something looks `is_visual`: a crop would misreport where things are.
+    """
     box: Box | None
     if picture.kind != "note" and is_tall(picture) and (box := _strip(pixels, picture, query)):
         return box
     if picture.kind == "page":
-        box = _of_page(pixels, picture, query, bias)
-    elif picture.kind == "image" and max(picture.size) >= _LARGE * max_side and not bias.arrangement:
+        box = _of_page(pixels, picture, query, is_visual)
+    elif picture.kind == "image" and max(picture.size) >= _LARGE * max_side and not is_visual:
         box = _around_words(pixels.lines(picture), query)
     else:
         return None  # a chart is read against its axes and legend, and a note is all text
@@ -59,11 +61,11 @@ def _strip(pixels: Pixels, picture: StoredPicture, query: Query) -> Box | None:
     return _padded((0, middle - half, 1, middle + half), 0)
 
 
-def _of_page(pixels: Pixels, page: StoredPicture, query: Query, bias: Bias) -> Box:
+def _of_page(pixels: Pixels, page: StoredPicture, query: Query, is_visual: bool) -> Box:
     """Its figures with their captions, and the lines that match. Running text has already gone as text."""
     printed = _printed_area(pixels.load(page, _THUMBNAIL))
     figures = [(box[0], box[1], box[2], box[3]) for box in page.surrogate["figures"]]
-    if not figures or page.surrogate["scanned"] or (bias.appearance and not (bias.chart or bias.image)):
+    if not figures or page.surrogate["scanned"] or is_visual:
         return _padded(printed, _PADDING)
     lines = pixels.lines(page)
     figure = union(figures)

@@ -12,7 +12,7 @@ from proctor.maintenance.archive import CARRIED, Archive
 from proctor.maintenance.check import check
 from proctor.maintenance.exports import export_archive
 from proctor.maintenance.imports import import_archive
-from proctor.retrieval.recipes import repack
+from proctor.retrieval.recipes import replay
 from proctor.storage import ledger_schema, schema
 from proctor.storage.records import content_digest
 from proctor.storage.store import Store
@@ -124,7 +124,7 @@ def test_a_user_joins_others_under_new_keys_and_can_be_forgotten(archives, open_
     assert set() < {key for trace in traces for key in trace["packed"]} <= passages
     assert set() < {key for trace in traces for key, _ in trace["retrieved"] + trace["reranked"]} <= passages
     assert set() < {key for trace in traces for key in trace["attached"]} <= pictures
-    assert any("called Biscuit" in repack(store, trace["recipe"]).text for trace in traces)
+    assert any("called Biscuit" in replay(store, trace["recipe"]).text for trace in traces)
     assert memory.forget(user="ana", everything=True) == 10
     assert (len(memory.turns(user="ben")), len(blobs(folder)), check(store)) == (1, 1, [])
 

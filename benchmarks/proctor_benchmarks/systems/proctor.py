@@ -60,7 +60,7 @@ class ProctorSystem:
             logger.warning("An indexing job failed, so the figures may be low: %s", job)
 
     def recall(self, user: str, query: Query, budget: int) -> Context:
-        return _context(self._run(user, query, budget, answering=False).recall)
+        return context_of(self._run(user, query, budget, answering=False).recall)
 
     def close(self) -> None:
         self.memory.close(wait=False)
@@ -80,7 +80,7 @@ class Asking(ProctorSystem):
     def ask(self, user: str, query: Query, budget: int) -> Answered:
         answer = self._run(user, query, budget, answering=True).answer
         assert answer is not None
-        return Answered(answer.text, _context(answer.recall), answer.usage)
+        return Answered(answer.text, context_of(answer.recall), answer.usage)
 
 
 class Calibrating(ProctorSystem):
@@ -161,6 +161,6 @@ def _as_dict(message: Message) -> dict[str, str]:
     return {"role": message.role, "content": message.text} | ({"name": message.speaker} if message.speaker else {})
 
 
-def _context(found: Recall) -> Context:
+def context_of(found: Recall) -> Context:
     quotes = [Quote(item.text, item.turn, item.kind, item.name, item.page) for item in found.evidence]
     return Context(found.text, quotes, found.images, found.escalated, found.confidence)

@@ -67,7 +67,9 @@ class IndexNodes:
                 turn.tokens += count_tokens(passage.text)
                 passage.counted_terms()
         passages = [passage for turn in state["turns"] for passage in turn.all_passages()]
-        return {"calls": self._parts.embedder.fill(passages, state["known"])}
+        calls = self._parts.embedder.fill(passages, state["known"])
+        self._parts.classifier.tag([turn.passages for turn in state["turns"]])
+        return {"calls": calls}
 
     def commit(self, state: IndexState) -> None:
         self._store.turns.put(*state["turns"])

@@ -5,13 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 
 from proctor.costs.usage import Call
-from proctor.enrich.summaries import (
-    SAMPLED_TURNS,
-    ask_for_summary,
-    extractive_summary,
-    parse_summary,
-    worth_summarising,
-)
+from proctor.enrich.summaries import SAMPLED_TURNS, ask_for_summary, parse_summary
 from proctor.ingest.surrogate import Surrogate
 from proctor.ledger.entries import LedgerEntry
 from proctor.storage.pictures import vectors_for_picture
@@ -63,19 +57,16 @@ class Enrichment:
 
     def _summarise(self, jobs: list[Job], calls: list[Call]) -> None:
         for job in jobs:
-            turns = worth_summarising(self._parts.store.sessions.sample(job.session, SAMPLED_TURNS))
-            if not turns:
+            model, sessions = self._parts.summarizer, self._parts.store.sessions
+            if model is None or not (turns := sessions.sample(job.session, SAMPLED_TURNS)):
                 continue
-            if self._parts.summarizer is None:
-                text = extractive_summary(turns)
-            else:
-                reply, call = ask_for_summary(turns, self._parts.summarizer)
-                calls.append(call)
-                text = parse_summary(reply, turns)
+            reply, call = ask_for_summary(turns, model)
+            calls.append(call)
+            text = parse_summary(reply, turns)
             days = [turn.at.toordinal() for turn in turns]
             summary = NewPassage("summary", text, ("summary",), days=(min(days), max(days)))
             calls += self._parts.embedder.fill([summary])
-            self._parts.store.sessions.set_summary(job.owner, job.session, summary, turns)
+            sessions.set_summary(job.owner, job.session, summary, turns)
 
     def _warn_of_weaker_vision(self) -> None:
         default = self._unannounced_vision
@@ -130,7 +121,7 @@ class NoteJobs:
 
     def pack_notes(self, jobs: list[Job], calls: list[Call]) -> None:
         [job], notes = jobs, self._store.notes
-        while notes.waiting_tokens(job.owner) >= _TOKENS_BEFORE_TRYING:
+        while self._parts.settings.colglyph and notes.waiting_tokens(job.owner) >= _TOKENS_BEFORE_TRYING:
             typesetter = self._parts.pixels.typesetter(PageStyle())
             drawable = {turn: can_be_drawn(turn, typesetter) for turn in notes.waiting_turns(job.owner, _TURNS_AT_ONCE)}
             notes.keep_as_text([turn for turn, can in drawable.items() if not can])
@@ -142,7 +133,8 @@ class NoteJobs:
 
     def encode_note(self, jobs: list[Job], calls: list[Call]) -> None:
         [job], encoder = jobs, self._parts.encoders.note
-        for picture in self._store.pictures.get(job.owner, [job.picture or 0]).values():
+        keys = [job.picture] if job.picture and self._parts.settings.colglyph else []
+        for picture in self._store.pictures.get(job.owner, keys).values():
             image = self._parts.pixels.load(picture, max(picture.size))
             self._store.pictures.set_vectors(
                 picture, encoder.name, *encode_note(Note(**picture.surrogate), image, encoder)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from proctor.models.chat import EncodedImage
-from proctor.retrieval.recipes import Recipe, repack
+from proctor.retrieval.recipes import Recipe, replay
 from proctor.visual.overflow import set_out
 from proctor.visual.typesetter import PageStyle
 from proctor_graphs.parts import Parts
@@ -27,11 +27,6 @@ def expand(parts: Parts, recipe: Recipe, users: Sequence[str], reader: str, sees
     if drawn := [passage for owner in owners if sees for passage in store.passages.by_key(owner, recipe["note"])]:
         typesetter = parts.pixels.typesetter(PageStyle())
         images += [page.draw(typesetter) for page in set_out(drawn, typesetter)]
-    remarks = [remark for remark in recipe["remarks"] if drawn or remark[0] != "note"]
-    packed = repack(store, recipe | {"pictures": pictures, "remarks": remarks}, owners)
-    keys, shown = {item.passage.key for item in packed.items}, {item.passage.picture for item in packed.items}
-    has_text = all(key in keys or (picture and picture in shown) for key, picture in recipe["passages"])
-    has_text = has_text and keys.issuperset(recipe["profile"])
-    has_repeats = sum(len(item.also) for item in packed.items) >= len(recipe["repeats"])
+    now = replay(store, recipe, owners)
     has_pixels = len(pictures) == len(wanted) and len(drawn) == len(recipe["note"]) * sees
-    return Sent(packed.text, images, has_text and has_repeats and has_pixels)
+    return Sent(now.text, images, has_pixels and not now.missing)

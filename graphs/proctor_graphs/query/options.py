@@ -13,11 +13,11 @@ from proctor_graphs.parts import Parts
 from proctor_graphs.query.filters import Filters
 from proctor_graphs.query.state import QueryRequest
 
-DEFAULT_BUDGET = 1_000
+DEFAULT_BUDGET = 2_000
 
 
 class QueryOptions(TypedDict, total=False):
-    budget: int  # text tokens; 1,000 by default
+    budget: int  # text tokens; 2,000 by default
     session: str | None
     since: Moment | None  # a date means the day that a turn's heading shows
     until: Moment | None

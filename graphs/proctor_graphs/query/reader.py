@@ -17,11 +17,11 @@ class Reading:
         return {"reply": self._read("draft", state)}
 
     def judge_answer(self, state: QueryState) -> QueryState:
-        request = state["request"]
-        fault = drafts.judge_answer(state["reply"], request.question, state["parcel"].packed.evidence, state["bias"])
+        request, is_visual = state["request"], state["intent"].visual + state["intent"].which_picture > 0.5
+        fault = drafts.judge_answer(state["reply"], request.question, state["packed"].evidence, is_visual)
         if fault is None:
             return {"wants_pixels": False}
-        has_pictures = any(item.passage.size for item in state["parcel"].packed.items)
+        has_pictures = any(item.passage.size for item in state["packed"].quotes)
         obstacle = obstacle_to_pixels(request) or (None if has_pictures else "nothing_to_attach")
         return {"wants_pixels": obstacle is None, "reason": obstacle or fault}
 
@@ -36,7 +36,7 @@ class Reading:
                 sized_for(self._prices.image_rule(request.reader), open_image(own.data, side), side)
                 for own in request.question.images
             ]
-        prompt = drafts.prompt(request.question, state["parcel"].packed.text, pictures)
+        prompt = drafts.prompt(state["question"], state["packed"].text, pictures)
         reply = self._reader.complete(step, prompt, system=drafts.INSTRUCTION)
         state["log"].calls.append(reply.call)
         return reply.text

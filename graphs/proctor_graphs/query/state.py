@@ -8,21 +8,21 @@ from typing import TypedDict
 from proctor.costs.usage import Call
 from proctor.ledger.budgets import BudgetAlert, Reservation
 from proctor.results import Answer, AttachedImage, Recall
-from proctor.retrieval.bias import Bias
+from proctor.retrieval.intents import Intent
+from proctor.retrieval.matching import Query
 from proctor.retrieval.mentions import Mentions
-from proctor.retrieval.purposes import Purposes
+from proctor.retrieval.packing import Packed, Packer
+from proctor.retrieval.profile import Profile
 from proctor.retrieval.question import Question
+from proctor.retrieval.ranking import Features, Ranked
 from proctor.retrieval.recipes import Recipe
-from proctor.retrieval.rerank import Ranked
-from proctor.retrieval.scoring import Query
 from proctor.retrieval.search import Pool, Source
 from proctor.routing.judge import Verdict
 from proctor.routing.policy import Policy
 from proctor.routing.signals import Signals
-from proctor.storage.records import Owner, Passage
+from proctor.storage.records import Owner, Passage, Vector
 from proctor.visual.search import Sighting
 from proctor_graphs.query.filters import Filters
-from proctor_graphs.query.parcels import Packer, Parcel
 
 
 @dataclass(frozen=True)
@@ -84,30 +84,35 @@ class Outcome:
 class QueryState(TypedDict, total=False):
     request: QueryRequest
     log: RunLog
-    question: Question  # the request's, less its thread if it is only small talk
-    purposes: Purposes
-    bias: Bias
+    # understand
     owner: Owner  # the asker, if anything is stored for them
+    profile: Profile
     sources: list[Source]
+    question: Question  # the request's, with its thread if it is a follow-up
+    meaning: Vector  # by the classifier's encoder
+    intent: Intent
     query: Query
     mentions: Mentions
+    # retrieve and rank
     pool: Pool
-    retrieved: list[tuple[int, float]]  # passage keys and their relevance, before the rerank
-    ranked: list[Ranked]
-    is_whole_file: bool
-    pictures: list[Ranked]  # the best passage of each, before variety has its say
-    anchor: str | None  # why the question is not turned away, whatever the judge says
+    features: Features
+    ranked: list[Ranked]  # all that may be sent
+    surroundings: list[Passage]  # the same, and the rest of their turns
+    companions: dict[int, list[Passage]]
+    whole_file: list[Ranked]
+    # judge_evidence, pack and decide
+    sighting: Sighting
     signals: Signals
     verdict: Verdict
-    sighting: Sighting
     packer: Packer
-    parcel: Parcel
-    unsent: list[Ranked]  # the conversation that was found and not quoted
+    packed: Packed
+    rung: str
     confidence: float
     threshold: float
     doubt: str | None  # what pixels would be sent for, whether or not they are
     reason: str
     wants_pixels: bool
+    # look, draft, answer and record
     images: list[AttachedImage]
     reply: str
     outcome: Outcome

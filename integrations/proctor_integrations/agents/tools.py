@@ -14,7 +14,7 @@ from langchain_core.retrievers import BaseRetriever
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 
 from proctor.errors import InputError
-from proctor.retrieval.rerank import Ranked
+from proctor.retrieval.ranking import Ranked
 from proctor_graphs.memory import Memory
 from proctor_integrations.agents import actions
 from proctor_integrations.agents.messages import text_block

@@ -10,7 +10,7 @@ from proctor.errors import ProctorError
 from proctor.ingest.pdf import PdfReader
 from proctor.ledger.questions import Question, read_question
 from proctor.models.geometry import Box
-from proctor.retrieval.recipes import Recipe, repack, with_keys
+from proctor.retrieval.recipes import Recipe, replay, with_keys
 from proctor.storage.provenance import owners_of
 from proctor.storage.records import Passage
 from proctor.storage.store import Store
@@ -154,13 +154,8 @@ class Traces:
 
 
 def _replay(store: Store, recipe: Recipe, visible: _Visible, hidden: Collection[int]) -> tuple[str, int]:
-    shown = with_keys(
-        recipe,
-        lambda key: -abs(key) if key in hidden else key,
-        lambda key: key if isinstance(visible.picture(key), Passage) else -abs(key),
-    )
-    missing = sum(isinstance(visible.passage(key), str) for key, _ in recipe["passages"])
-    return repack(store, shown, list(visible.users)).text, missing
+    it = replay(store, recipe, list(visible.users), hidden)
+    return it.text, it.missing
 
 
 def _keys_in(recipes: list[Recipe]) -> tuple[set[int], set[int]]:

@@ -4,8 +4,7 @@ import re
 from datetime import date, timedelta
 
 from proctor.text.dates import periods
-from proctor.text.dates.periods import Period
-from proctor.text.dates.rules import rule
+from proctor.text.dates.periods import Period, rule
 
 _WORDS_BY_OFFSET = {
     ("day", -3): "大前天",
@@ -77,7 +76,7 @@ def _in_named_year(match: re.Match[str], today: date) -> list[Period]:
 
 
 def _yearless(match: re.Match[str], today: date) -> list[Period]:
-    return _in_year(match, periods.latest(today, _number(match["month"]), _number(match["day"] or "1")).year)
+    return periods.without_year(today, _number(match["month"]), _number(match["day"]) if match["day"] else None)
 
 
 def _named(match: re.Match[str], today: date) -> list[Period]:
@@ -99,9 +98,9 @@ _COUNTED = f"{_START}(?P<count>{_NUMBER}) ?(?P<unit>{'|'.join(_UNITS)})[以之]?
 
 RULES = (
     rule(_CUE, f"{_YEAR}(?: ?{_MONTH_DAY})?", _dated),
-    rule(_CUE, _START + _MONTH_DAY, _yearless, year_known=False),
-    rule(_CUE, _words(), _named, relative=True),
-    rule(_CUE, f"(?P<word>{_words('year')})[の的]?{_MONTH_DAY}", _in_named_year, relative=True),
-    rule(_CUE, f"(?P<word>{_words('week')})(?:{_WEEKDAY})", _weekday, relative=True),
-    rule(_CUE, _COUNTED, _counted, relative=True),
+    rule(_CUE, _START + _MONTH_DAY, _yearless),
+    rule(_CUE, _words(), _named),
+    rule(_CUE, f"(?P<word>{_words('year')})[の的]?{_MONTH_DAY}", _in_named_year),
+    rule(_CUE, f"(?P<word>{_words('week')})(?:{_WEEKDAY})", _weekday),
+    rule(_CUE, _COUNTED, _counted),
 )

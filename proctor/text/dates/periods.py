@@ -1,17 +1,15 @@
-"""Stretches of the calendar, with short labels. Weeks begin on Monday; seasons are the northern ones."""
+"""Stretches of the calendar, and the form of a rule that reads one. Weeks begin on Monday; seasons are northern."""
 
+import re
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import date, timedelta
 from typing import NamedTuple
 
 from dateutil.relativedelta import relativedelta
 
-# Labels are spelt out here because strftime follows the host's locale.
-MONTHS = (
-    *("January", "February", "March", "April", "May", "June"),
-    *("July", "August", "September", "October", "November", "December"),
-)
 SEASON_STARTS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12}
+_FARTHEST = timedelta(days=305)  # nobody leaves out the year of a day that is further off
 
 
 class Period(NamedTuple):
@@ -19,39 +17,53 @@ class Period(NamedTuple):
 
     start: date
     end: date
-    label: str
+
+    def overlaps(self, other: "Period") -> bool:
+        return self.start <= other.end and other.start <= self.end
+
+
+Resolver = Callable[[re.Match[str], date], list[Period]]
+
+
+class Rule(NamedTuple):
+    """A way of writing dates. `cue` is a quick test on lower-case text that spares most texts the full pattern."""
+
+    cue: re.Pattern[str]
+    pattern: re.Pattern[str]
+    resolve: Resolver
+
+
+def rule(cue: str, pattern: str, resolve: Resolver) -> Rule:
+    """A space in `pattern` stands for any white space, such as a line break."""
+    # ASCII, so that \b also falls between a digit and a Chinese character, and only a-z match without case.
+    return Rule(re.compile(cue), re.compile(pattern.replace(" ", r"[\s\xa0]"), re.IGNORECASE | re.ASCII), resolve)
 
 
 def day(when: date) -> Period:
-    return Period(when, when, when.isoformat())
-
-
-def days(start: date, end: date) -> Period:
-    return day(start) if start == end else Period(start, end, f"{start} to {end}")
+    return Period(when, when)
 
 
 def week(when: date) -> Period:
     monday = when - timedelta(when.weekday())
-    return Period(monday, monday + timedelta(6), f"week of {monday}")
+    return Period(monday, monday + timedelta(6))
 
 
 def weekend(when: date) -> Period:
     saturday = when + timedelta(5 - when.weekday())
-    return Period(saturday, saturday + timedelta(1), f"weekend of {saturday}")
+    return Period(saturday, saturday + timedelta(1))
 
 
 def month(when: date) -> Period:
-    return Period(when.replace(day=1), when + relativedelta(day=31), f"{MONTHS[when.month - 1]} {when.year}")
+    return Period(when.replace(day=1), when + relativedelta(day=31))
 
 
 def year(when: date) -> Period:
-    return Period(date(when.year, 1, 1), date(when.year, 12, 31), str(when.year))
+    return Period(date(when.year, 1, 1), date(when.year, 12, 31))
 
 
 def season(name: str, starting_in: int) -> Period:
     start = date(starting_in, SEASON_STARTS[name], 1)
-    end = start + relativedelta(months=2, day=31)
-    return Period(start, end, f"{name} {start.year}" + (f"/{end.year % 100:02}" if end.year > start.year else ""))
+    return Period(start, start + relativedelta(months=2, day=31))
 
 
 _UNITS: dict[str, tuple[Callable[[date], Period], relativedelta]] = {
@@ -73,17 +85,13 @@ def shifted(today: date, unit: str, count: int) -> Period:
     return _UNITS[unit][0](shift(today, unit, count))
 
 
-def between(first: Period, last: Period) -> Period:
-    """From one period through another."""
-    if first == last:
-        return first
-    return Period(first.start, last.end, f"{first.label} to {last.label.rpartition(' of ')[2]}")
-
-
-def latest(today: date, month_number: int, day_number: int = 1) -> date:
-    """The last time that this day of this month came round, today included."""
-    for year_number in range(today.year, today.year - 9, -1):  # leap days can be eight years apart
-        candidate = date(year_number, month_number, 1) + timedelta(day_number - 1)
-        if candidate.month == month_number and candidate <= today:
-            return candidate
-    raise ValueError(f"month {month_number} has no day {day_number}")
+def without_year(today: date, month_number: int, day_number: int | None = None) -> list[Period]:
+    """A day or month that may lie behind or ahead: the last time that it came round, and the next."""
+    if day_number is None:
+        months = [month(date(today.year + step, month_number, 1)) for step in (-1, 0, 1)]
+        return [months[1]] if month_number == today.month else months[:2] if month_number > today.month else months[1:]
+    found = []
+    for step in (-1, 0, 1):
+        with suppress(ValueError):  # 29 February
+            found.append(date(today.year + step, month_number, day_number))
+    return [day(when) for when in found if abs(when - today) <= _FARTHEST]

@@ -1,1 +1,0 @@
-"""Fitting the default judge, and measuring how well it is calibrated."""
