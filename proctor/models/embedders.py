@@ -85,7 +85,7 @@ class LocalEmbedder:
 def _load(name: str) -> tuple[bert.BertEmbedder | TorchEmbedder, str, str]:
     """The model, and the prefixes of a query and of a passage."""
     checkpoint = find_checkpoint(name, *bert.TYPES, needs=["modules.json"])
-    fingerprint = checkpoint.weights().fingerprint("embeddings.LayerNorm.weight") if checkpoint else ""
+    fingerprint = bert.fingerprint(checkpoint) if checkpoint else ""
     facts = _BY_FINGERPRINT.get(fingerprint, _E5 if _E5_NAMES.search(Path(name).name) else _Facts())
     model: bert.BertEmbedder | TorchEmbedder
     pooling = _plain_pooling(checkpoint) if checkpoint else None

@@ -1,6 +1,5 @@
 """Published models: which revision, its files on disk, and loading each once."""
 
-import hashlib
 import json
 import logging
 import sys
@@ -111,10 +110,6 @@ class Weights:
                 table[rows] = opened.get_slice(name)[rows]
         return table
 
-    def fingerprint(self, name: str) -> str:
-        """One tensor's hash tells a model, whatever its folder is called and whichever library saved it."""
-        return hashlib.sha256(self[name].tobytes()).hexdigest()[:12] if name in self else ""
-
     def _opened(self) -> Any:
         """Anew for each read, so that what was read leaves memory."""
         import ml_dtypes  # noqa: F401 - teaches numpy bfloat16
@@ -222,7 +217,7 @@ def _progress_bar(name: str, sizes: Mapping[str, int]) -> Iterator[Callable[[flo
         logger.info(notice)
     else:
         console.out(notice, style="dim", highlight=False)
-    columns = BarColumn(), DownloadColumn(), TimeRemainingColumn()
+    columns = "Downloading", BarColumn(), DownloadColumn(), TimeRemainingColumn()
     is_hidden = is_quiet or not (console.is_interactive or console.is_jupyter)
     with Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=is_hidden) as bar:
         task = bar.add_task(name, total=total)

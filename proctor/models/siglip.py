@@ -3,6 +3,7 @@
 import string
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 from PIL.Image import Image
@@ -63,6 +64,7 @@ class _TextTower:
         self._session = converted(checkpoint, "texts", partial(vit.write_siglip_texts, tower), bits=7)
         self._length, self._dropped = tower.max_position_embeddings, _DROPPED[settings["tokenizer_class"]]
         self._tokenize: Callable[[str], list[int]]
+        token_id: Callable[[str], Any]
         if checkpoint.has("tokenizer.model"):  # SigLIP 2's vocabulary loads 25 times as fast from this file
             from sentencepiece import SentencePieceProcessor
 

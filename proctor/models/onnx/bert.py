@@ -1,5 +1,6 @@
 """BERT and XLM-RoBERTa, as an embedder and as a cross-encoder."""
 
+import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -36,6 +37,16 @@ def is_plain(checkpoint: Checkpoint, *, classifier: bool = False) -> bool:
     prefix = TYPES[config["model_type"]][0] if classifier else ""
     has_body = f"{prefix}embeddings.LayerNorm.weight" in checkpoint.weights()
     return has_body and all(config.get(key, usual) == usual for key, usual in _PLAIN.items())
+
+
+def fingerprint(checkpoint: Checkpoint) -> str:
+    """One tensor's hash tells a model, whatever its folder is called. It is kept, as bfloat16 is slow to import."""
+
+    def write(folder: Path) -> None:
+        weights, name = checkpoint.weights(), "embeddings.LayerNorm.weight"
+        (folder / "hash").write_text(hashlib.sha256(weights[name].tobytes() if name in weights else b"").hexdigest())
+
+    return (derived(checkpoint, "fingerprint", ["hash"], write) / "hash").read_text()[:12]
 
 
 class BertEmbedder:
@@ -86,7 +97,7 @@ class BertTokenizer:
         self._pieces, self._entries = (np.load(folder / file, mmap_mode="r") for file in files[1:])
         self._lowest_score = float(self._entries.min(initial=0))
 
-    def encode(self, inputs: Sequence[tuple[str, ...]]) -> list[Tokens]:
+    def encode(self, inputs: Sequence[tuple[str] | tuple[str, str]]) -> list[Tokens]:
         """Each input is one text or a pair."""
         tokenizer, ids = self._narrowed(set().union(*inputs)) if len(self._pieces) else (self._tokenizer, None)
         encoded = (tokenizer.encode(*texts) for texts in inputs)
