@@ -108,3 +108,8 @@ def test_the_published_recipe_pays_twice_for_an_evasive_draft(filled):
 def test_an_unknown_system_is_explained(name, complaint):
     with pytest.raises(InputError, match=complaint):
         find_system(name)
+
+
+def test_dvr_sends_the_history_as_notes_and_no_text(filled):
+    context = filled("dvr").recall("ana", DOG, 999)
+    assert context.text == "" and "D1:1" in context.images[0].turns

@@ -1,4 +1,4 @@
-"""The commands that study one part of Proctor: visual detail, the search of notes, and canvases."""
+"""The commands that study one part of Proctor: visual detail, the search of notes, canvases and caching."""
 
 import json
 from contextlib import closing
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 DEFAULT_OUT = Path("bench-results/probes")
 
+_CACHING_MODELS = ("openai:gpt-5.6-terra", "anthropic:claude-sonnet-5-5", "google_genai:gemini-3.5-flash")
 _WHAT_IS_SCORED = {
     "answers": "These figures score the reader's answers.",
     "evidence served": (
@@ -169,3 +170,21 @@ def history(
 
 def _count(part: int, whole: int) -> str:
     return f"{part}/{whole} ({part / whole:.0%})" if whole else "none planted"
+
+
+@app.command()
+def caching(turns: Annotated[int, typer.Option(min=1, metavar="N", help="In the thread.")] = 40) -> None:
+    """Price an agent's thread with a history that changes and with one that only grows, cached tokens included."""
+    from proctor_benchmarks.history.caching import compare, requests_of, turns_with_a_recall
+    from proctor_graphs.memory import Memory
+
+    with TemporaryDirectory() as folder, Memory(folder, background=False) as memory:
+        requests = {model: requests_of(memory, model, turns) for model in _CACHING_MODELS}
+    rows = [
+        (model, it.history, f"{it.tokens:,}", f"{it.cached_tokens:,}", f"${it.usd:.3f}", f"${it.usd_uncached:.3f}")
+        for model in _CACHING_MODELS
+        for it in compare(requests[model], model)
+    ]
+    output.table(["Model", "History", "Input tokens", "Cached", "Cost", "Without a cache"], rows, numeric=4)
+    calls = requests[_CACHING_MODELS[0]]
+    output.note(f"{len(calls)} calls. {turns_with_a_recall(calls)} of {turns} turns had a recall.")
