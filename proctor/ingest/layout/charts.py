@@ -5,17 +5,13 @@ from dataclasses import replace
 
 from proctor.ingest.layout.columns import read_columns
 from proctor.ingest.layout.completeness import completeness
-from proctor.ingest.layout.neighbours import read_neighbours
 from proctor.ingest.layout.numbers import amount
-from proctor.ingest.layout.panels import with_panels
 from proctor.ingest.layout.pieces import Piece, is_spent, joined, rows_of
-from proctor.ingest.layout.pies import read_pies
+from proctor.ingest.layout.pies import read_pie
 from proctor.ingest.layout.plot import Plot, sort_out
 from proctor.ingest.layout.points import MISREAD, DataPoint, Reading
 from proctor.ingest.layout.raster import Raster
 from proctor.ingest.layout.rows import read_rows
-
-_POOR = 0.1
 
 
 class Chart:
@@ -24,10 +20,8 @@ class Chart:
     def __init__(self, pieces: Sequence[Piece], picture: Raster) -> None:
         self._plot = plot = sort_out(pieces, picture)
         self._discs = picture.discs()
-        named = (with_panels(_without_lone_series(reading), plot.labels) for reading in self._readings())
+        named = map(_without_lone_series, self._readings())
         readings = [self._weighed(reading if self._discs else _checked(reading, plot)) for reading in named]
-        if not self.has_scale_or_pie and all(reading.score < _POOR for reading in readings):
-            readings.append(self._weighed(read_neighbours(plot)))
         self.reading = max(readings, key=lambda way: way.score**2 * len(way.points), default=Reading())
 
     @property
@@ -62,10 +56,9 @@ class Chart:
 
     def _readings(self) -> Iterator[Reading]:
         plot = self._plot
-        if self._discs:
-            yield read_pies(plot, self._discs)
-            return
-        if not plot.values:
+        if len(self._discs) == 1:
+            yield read_pie(plot, *self._discs[0])
+        if self._discs or not plot.values:
             return
         # A scale at the side measures columns, and one at the foot alone measures rows.
         if not plot.sides:

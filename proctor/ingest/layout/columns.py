@@ -1,12 +1,11 @@
 """Read a chart whose categories run along its foot: vertical bars, or lines with labelled points."""
 
-from dataclasses import replace
 from itertools import pairwise
 from statistics import median
 
 from proctor.ingest.layout.categories import between_years, find_categories
 from proctor.ingest.layout.legend import Legend, differ, named, resembles, same_ink
-from proctor.ingest.layout.numbers import amount, name_and_value
+from proctor.ingest.layout.numbers import amount
 from proctor.ingest.layout.pieces import Piece, unwrapped
 from proctor.ingest.layout.plot import Plot
 from proctor.ingest.layout.points import GUESSED, DataPoint, Reading, total_of
@@ -21,7 +20,6 @@ def read_columns(plot: Plot) -> Reading:
     if len(categories) < 2:
         return Reading()
     size = median(value.height for value in plot.values)
-    plot = _with_values_parted_from_names(plot, min(label.top for label in categories.values()))
     colours = {
         value: plot.marks.colour(value, upright=True, height=plot.sides[0].place(amount(value)) if plot.sides else None)
         for value in plot.values
@@ -46,19 +44,6 @@ def read_columns(plot: Plot) -> Reading:
             points.append(DataPoint(value, label, series, trust=1 if label in categories.values() else GUESSED))
     reading = Reading(points, gaps=len(plot.values) - len(points) + sum(not column for column in members.values()))
     return reading.completed(list(legend))
-
-
-def _with_values_parted_from_names(plot: Plot, foot: float) -> Plot:
-    """A line's last value is often printed together with its name."""
-    top = min(value.top - 3 * value.height for value in plot.values)
-    values, labels = list(plot.values), []
-    for label in plot.labels:
-        parts = name_and_value(label) if top < label.y < foot and label.word_count < 6 else None
-        if parts and ("%" in parts[1].text or is_vivid(plot.picture.ink(label))):
-            label, value = parts
-            values.append(value)
-        labels.append(label)
-    return replace(plot, values=values, labels=labels)
 
 
 def _names_in_plot(plot: Plot, colours: dict[Piece, Colour | None], foot: float) -> Legend:

@@ -3,11 +3,10 @@
 import cmath
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 from proctor.ingest.layout.legend import named, tinted
 from proctor.ingest.layout.numbers import amount, name_and_value
-from proctor.ingest.layout.pieces import Piece, is_part, joined, unwrapped
+from proctor.ingest.layout.pieces import Piece, joined
 from proctor.ingest.layout.plot import Plot
 from proctor.ingest.layout.points import GUESSED, DataPoint, Reading
 from proctor.ingest.layout.raster import Colour, alike
@@ -16,29 +15,8 @@ _REACH = 0.7  # radii, from a slice to its label
 _MAX_NAME_WORDS = 16
 
 
-def read_pies(plot: Plot, discs: Sequence[tuple[complex, float]]) -> Reading:
-    """Several pies are told apart by the heading that is centred over or under each."""
-    if len(discs) == 1:
-        return _read_pie(plot, *discs[0])
-
-    def own(pieces: Sequence[Piece], centre: complex) -> list[Piece]:
-        return [p for p in pieces if centre == min(discs, key=lambda disc: abs(complex(p.x, p.y) - disc[0]))[0]]
-
-    points, gaps = [], 0.0
-    for centre, radius in discs:
-        labels = own(plot.labels, centre)
-        centred = [
-            p for p in unwrapped(labels) if abs(p.x - centre.real) < p.height and abs(p.y - centre.imag) > radius
-        ]
-        heading = min(centred, key=lambda p: (p.y > centre.imag, abs(p.y - centre.imag)), default=None)
-        labels = [label for label in labels if not (heading and is_part(label, heading))]
-        reading = _read_pie(replace(plot, values=own(plot.values, centre), labels=labels), centre, radius)
-        points += [replace(point, group=heading) for point in reading.points]
-        gaps += reading.gaps
-    return Reading(points, gaps)
-
-
-def _read_pie(plot: Plot, centre: complex, radius: float) -> Reading:
+def read_pie(plot: Plot, centre: complex, radius: float) -> Reading:
+    """Each share goes with the words that it is printed with, or else with its colour, or its direction."""
     near = [p for p in (*plot.values, *plot.labels) if abs(p.y - centre.imag) < 1.5 * radius + p.height]
     pieces = [*near, *plot.key]
     parts = {piece: _name_and_share(piece) for piece in pieces}

@@ -16,36 +16,6 @@ Row = list[Piece]
 
 
 def read_rows(plot: Plot) -> Reading:
-    """Panels side by side may each have names of their own, and are then read in turn."""
-    rows = rows_of(plot.values)
-    later = [
-        p
-        for row in rows
-        for p in plot.labels
-        if p.shares_row(row[0]) and row[0].right < p.left and p.right < row[-1].left
-    ]
-    if len(later) < max(2, len(rows) / 2):
-        return _read_panel(plot)
-    edge = min(name.left for name in later)
-    panels = [_within(plot, float("-inf"), edge), _within(plot, edge, float("inf"))]
-    if not all(panel.values for panel in panels):
-        return _read_panel(plot)
-    points, gaps = [], 0.0
-    for panel in panels:
-        reading = read_rows(panel)
-        # A lone header over a panel's bars is its heading.
-        is_headed = len({point.series for point in reading.points}) == 1
-        points += [replace(p, series=None, group=p.group or p.series) if is_headed else p for p in reading.points]
-        gaps += reading.gaps
-    return Reading(points, gaps)
-
-
-def _within(plot: Plot, left: float, right: float) -> Plot:
-    values, labels = ([p for p in pieces if left <= p.x < right] for pieces in (plot.values, plot.labels))
-    return replace(plot, values=values, labels=labels)
-
-
-def _read_panel(plot: Plot) -> Reading:
     plot = plot.relabelled(_numbered_names(plot))
     if not plot.values:
         return Reading()
