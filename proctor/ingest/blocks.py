@@ -1,21 +1,24 @@
 """Reads one content block, in LangChain's spelling or any provider's, as text and files.
 
-LangChain's own translation leaves several spellings as they are, so blocks are read here by the keys they hold.
+LangChain's own translation leaves several spellings as they are, so blocks are read here by the keys they hold. Their
+bytes may be inline, as base64 or a data URI, or behind a URL or path, which is followed only if the caller opted in.
 """
 
+import base64
 import json
 import re
+import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import unquote, unquote_to_bytes, urlsplit
+from urllib.request import url2pathname
 
+import httpx
 import regex
 
 from proctor.errors import InputError
-from proctor.ingest.fetch import can_fetch, describe, fetch_file
-from proctor.ingest.files import File, check_size
-from proctor.ingest.formats import why_unsupported
-from proctor.ingest.inline import EMBEDDED_URI, decode_inline, is_data_uri
+from proctor.ingest.files import File, check_size, read_path, why_unsupported
 from proctor.ingest.limits import Limits
 from proctor.text.decoding import clean_text
 
@@ -30,6 +33,23 @@ _WORKINGS = re.compile(r"reasoning.*|.*thinking|.*tool_?use|.*_call(_chunk)?|cac
 _NESTING_KEYS = ("extras", "metadata", "source")
 _INLINE_KEYS = ("base64", "data", "bytes", "file_data", "result")
 _LOCATION_KEYS = ("url", "image_url", "file_url", "file_uri", "path")
+
+_DIGIT = r"(?:[A-Za-z0-9+/_-]++|%2[BF]|\\/)"
+_WRAPPED_LINE = r"(?:[A-Za-z0-9+/]{64}|[A-Za-z0-9+/]{76})\n"
+
+# A base64 data URI in running text, with the Markdown image around it if there is one.
+EMBEDDED_URI = regex.compile(
+    r"(?P<markdown>!\[(?P<alt>[^\[\]\n]{0,500})\]\()?"
+    r"(?P<uri>data:(?P<mime>[\w.+/-]{0,100})(?:;[^;,\s]{1,200}){0,5};base64,"
+    rf"(?={_DIGIT})(?:{_WRAPPED_LINE})*+{_DIGIT}*+(?:=|%3D)*+)"
+    r"(?P<elided>\.\.\.|…)?"
+    r"(?(markdown)(?: \"[^\"\n]{0,500}\")?\)?)",
+    regex.IGNORECASE,
+)
+
+_TO_STANDARD = str.maketrans("-_", "+/", " \t\r\n\\")
+
+_SCHEME = re.compile(r"(\w{2,})://")
 
 
 @dataclass(frozen=True)
@@ -162,3 +182,79 @@ def _keep(file: File, label: str) -> BlockContent:
     if isinstance(file.source, bytes) and (reason := why_unsupported(file.source)):
         return _skipped(label, f"it {reason}")
     return BlockContent(files=[file])
+
+
+def is_data_uri(value: str) -> bool:
+    """Whether a string carries its content, as opposed to pointing at it."""
+    return value[:5].lower() == "data:"
+
+
+def decode_inline(value: str, label: str, limits: Limits) -> bytes:
+    """The bytes in a data URI or in bare base64, which may be wrapped, unpadded or URL-safe."""
+    if is_data_uri(value):
+        header, _, value = value.partition(",")
+        if not header.lower().endswith(";base64"):
+            check_size(len(value) // 3, label, limits)
+            return unquote_to_bytes(value)
+    digits = unquote(value).translate(_TO_STANDARD).rstrip("=")
+    check_size(len(digits) * 3 // 4, label, limits)
+    try:
+        return base64.b64decode(digits + "=" * (-len(digits) % 4), validate=True)
+    except ValueError as error:
+        raise InputError(f"{label} holds malformed base64 ({error}). Encode the whole file again.") from error
+
+
+def can_fetch(location: str) -> bool:
+    """Whether this is a path, or an http, https or file URL."""
+    return _scheme(location) in ("", "http", "https", "file")
+
+
+def describe(location: str) -> str:
+    """A location fit for messages and logs: short, and without a password or signed query."""
+    if _scheme(location):
+        location = re.sub(r"(?<=://)[^/]*@", "", re.split("[?#]", location)[0], count=1)
+    return location if len(location) <= 120 else f"{location[:120]}…"
+
+
+def fetch_file(location: str, limits: Limits, *, timeout: float = 30.0) -> File:
+    """Download or read a file, giving up past `timeout` seconds or the byte limit."""
+    shown, scheme = describe(location), _scheme(location)
+    if not can_fetch(location):
+        raise InputError(f"{shown} cannot be fetched: only http, https and file URLs can. Pass its bytes.")
+    if not scheme:
+        return File(read_path(location, limits), name=_base_name(location))
+    try:
+        path = urlsplit(location).path
+        data = read_path(url2pathname(path), limits) if scheme == "file" else _download(location, limits, timeout)
+    except InputError:
+        raise
+    except (httpx.TimeoutException, TimeoutError) as error:
+        raise InputError(f"{shown} timed out after {timeout:g} s. Download it and pass its bytes.") from error
+    except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
+        raise InputError(f"{shown} could not be fetched ({error}). Check the URL, or pass its bytes.") from error
+    return File(data, name=_base_name(unquote(path)))
+
+
+def _download(url: str, limits: Limits, timeout: float) -> bytes:
+    shown = describe(url)
+    deadline = time.monotonic() + timeout  # httpx times each read, so a trickle would never end
+    data = bytearray()
+    with httpx.stream("GET", url, timeout=timeout, follow_redirects=True) as response:
+        if not response.is_success:
+            raise InputError(f"{shown} answered HTTP {response.status_code}. Check the URL, or pass its bytes.")
+        check_size(int(response.headers.get("content-length", 0)), shown, limits)
+        for chunk in response.iter_bytes():
+            data += chunk
+            check_size(len(data), shown, limits)
+            if time.monotonic() > deadline:
+                raise TimeoutError
+    return bytes(data)
+
+
+def _scheme(location: str) -> str:
+    match = _SCHEME.match(location)
+    return match[1].lower() if match else ""
+
+
+def _base_name(path: str) -> str | None:
+    return re.split(r"[/\\]", path)[-1] or None

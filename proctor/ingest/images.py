@@ -12,7 +12,7 @@ from PIL import ExifTags, Image, ImageFile, ImageStat, TiffImagePlugin
 
 from proctor import forks
 from proctor.errors import InputError
-from proctor.ingest.formats import image_mime
+from proctor.ingest.files import image_mime
 from proctor.ingest.limits import Limits
 
 # Decoders are called directly: Image.open would apply the host's pixel limit and need HEIC registered globally.

@@ -1,11 +1,15 @@
-"""A stored file, found by its name and offered to the readers again."""
+"""Files that are already stored: found by name, offered to the readers again, and reused for a new copy."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from proctor.errors import InputError
 from proctor.ingest.documents import CHARSET
 from proctor.ingest.files import Attachment, File, load_file
 from proctor.ingest.limits import Limits
+from proctor.ingest.surrogate import Surrogate
+from proctor.storage.database import Database
+from proctor.storage.pictures import READING_JOBS, finished_readings, was_seen_by
+from proctor.storage.records import NewFile
 from proctor.storage.turns.files import FileRow, Files, names_meant_by
 from proctor.text.decoding import clean_text
 
@@ -40,3 +44,19 @@ def is_same_type(file: FileRow, mime: str) -> bool:
 
 def _names(files: list[FileRow]) -> str:
     return ", ".join(list(dict.fromkeys(repr(file.name) for file in files))[:_NAMES_SHOWN])
+
+
+def take_over_readings(
+    database: Database, owner: int, file: NewFile, vision: str, wants_caption: Callable[[Surrogate], bool]
+) -> None:
+    """Not those that the vision model would add to, if it has never seen the file."""
+    unread = [picture for picture in file.pictures if set(picture.jobs).intersection(READING_JOBS)]
+    if not (finished := finished_readings(database, owner, file.digest) if unread else {}):
+        return
+    was_seen = was_seen_by(database, file.digest, vision)
+    for picture in unread:
+        reading = Surrogate(**finished[picture.page]) if picture.page in finished else None
+        if reading and (was_seen or not wants_caption(reading)):
+            picture.kind, picture.fidelity, picture.surrogate = reading.kind, reading.fidelity, reading.to_json()
+            picture.passages = reading.passages(file.name, file.caption, picture.page)
+            picture.jobs = [job for job in picture.jobs if job not in READING_JOBS]

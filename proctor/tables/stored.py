@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 from proctor.errors import InputError
 from proctor.ingest.documents import tables_of
-from proctor.ingest.formats import OFFICE
+from proctor.ingest.files import OFFICE
 from proctor.ingest.limits import Limits
 from proctor.ingest.originals import find_file, is_same_type, load_original
-from proctor.ingest.readers.delimited import separator_of, tables_in_message
 from proctor.ingest.readers.registry import FileReaders
 from proctor.ingest.readers.sheets import unrounded
+from proctor.ingest.readers.text import separator_of, tables_in_message
 from proctor.ingest.surrogate import Surrogate
 from proctor.storage.records import NewFile, Passage
 from proctor.storage.store import Store

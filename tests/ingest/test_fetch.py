@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from proctor.errors import InputError
-from proctor.ingest.fetch import can_fetch, describe, fetch_file
+from proctor.ingest.blocks import can_fetch, describe, fetch_file
 from proctor.ingest.files import File
 from proctor.ingest.limits import Limits
 from proctor.ingest.messages import read_block

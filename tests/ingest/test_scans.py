@@ -11,7 +11,7 @@ from proctor import File, Policy
 from proctor.errors import InputError
 from proctor.ingest.images import open_image
 from proctor.ingest.limits import Limits
-from proctor.ingest.pdf.scrambling import confirmed, may_be_scrambled
+from proctor.ingest.pdf.characters import confirmed, may_be_scrambled
 from proctor.models.ocr import RapidOcr, TextBox
 
 LETTER = ["Dear tenant, the boiler is old.", "Halden Heating comes on Friday.", "Leave the key with Marta."]

@@ -11,8 +11,7 @@ from proctor import forks
 from proctor.costs.tokens import count_tokens
 from proctor.errors import InputError
 from proctor.ingest.documents import file_text, page_texts
-from proctor.ingest.files import Attachment, File, load_file
-from proctor.ingest.formats import image_mime
+from proctor.ingest.files import Attachment, File, image_mime, load_file
 from proctor.ingest.images import open_image
 from proctor.ingest.surrogate import UNREAD_FIDELITY
 from proctor.models.chat import EncodedImage

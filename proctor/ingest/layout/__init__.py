@@ -1,6 +1,5 @@
 """Turn the boxes that OCR found into text that can stand in for the picture, and say how well it does."""
 
-from proctor.ingest.layout.slant import turn_of
-from proctor.ingest.layout.transcript import Transcript, transcribe
+from proctor.ingest.layout.transcript import Transcript, transcribe, turn_of
 
 __all__ = ["Transcript", "transcribe", "turn_of"]

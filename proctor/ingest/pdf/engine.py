@@ -1,24 +1,31 @@
-"""The only module that imports PyMuPDF, which is not thread-safe and can crash. It runs in the child process alone."""
+"""The child process: the only module that imports PyMuPDF, which is not thread-safe and can crash."""
 
+import faulthandler
 import math
+import os
+import pickle
 import re
+import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import pymupdf
 
 from proctor.errors import InputError
 from proctor.ingest.pdf.characters import is_right_to_left, line_of, struck_words
-from proctor.ingest.pdf.content import Content, Line, PlacedImage, Shape, Span
-from proctor.ingest.pdf.describe import Draft, describe
-from proctor.ingest.pdf.document import Column, PageTables
-from proctor.ingest.pdf.page_tables import Grid, page_tables
-from proctor.ingest.pdf.tables import filled_cells, may_hold_table
+from proctor.ingest.pdf.content import Column, Content, Line, PageTables, PlacedImage, Shape, Span
+from proctor.ingest.pdf.pages import Draft, describe
+from proctor.ingest.pdf.process import READY, Outcome
+from proctor.ingest.pdf.tables import Grid, filled_cells, may_hold_table, page_tables
 from proctor.models.geometry import Box, area, coverage, height, intersection, width
 
 _LOST_CONTENT = re.compile("zlib error|read error|page may not be correct|non-page object|cannot load object")
 _THICKEST_STRIKE = 3.0  # points
 _WHITE = (1.0, 1.0, 1.0)
+
+_GRACE_SECONDS, _IDLE_SECONDS = 5, 300
+_OPEN_FILES = 3  # so that a question on one file does not close the scan that the queue is working through
 
 
 class Engine:
@@ -62,7 +69,9 @@ class Engine:
         # grid (`union`) and the drawn one go wrong on different tables, both by merging cells, so the finer wins.
         readings = [_grids(page, union=union) for union in (True, False) if may_hold_table(content)]
         grids = max(readings, key=lambda grids: filled_cells([grid.cells for grid in grids]), default=[])
-        return page_tables(content, grids, carried)
+        tables, rest, columns = page_tables(content, grids, carried)
+        others = describe(replace(content, lines=rest)).page
+        return PageTables(tables, others.text or others.doubted, columns)
 
     def lines(self, number: int) -> list[tuple[str, Box]]:
         """Each line of text, with its place in fractions of the page."""
@@ -226,3 +235,45 @@ def _comments(page: Any) -> Iterator[tuple[str, str]]:
         if annotation.info["content"].strip():
             yield annotation.info["title"], annotation.info["content"]
         annotation = annotation.next
+
+
+def serve() -> None:
+    # Replies get a private copy of the pipe, so that nothing a library prints can land among them.
+    replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, sys.stdout.fileno())
+    os.dup2(nowhere, sys.stderr.fileno())
+    replies.write(READY)
+    replies.flush()
+
+    engines: dict[str | None, Engine] = {}
+    while True:
+        # Ending when idle gives back the memory, and with it any file that has been forgotten since.
+        faulthandler.dump_traceback_later(_IDLE_SECONDS, exit=True)
+        try:
+            digest, method, arguments, timeout = pickle.load(sys.stdin.buffer)
+        except EOFError:
+            return
+        # If the parent dies during a hang, nobody is left to kill this process. This timer works without the GIL.
+        faulthandler.dump_traceback_later(timeout + _GRACE_SECONDS, exit=True)
+        pickle.dump(_answer(engines, digest, method, arguments), replies)
+        replies.flush()
+
+
+def _answer(
+    engines: dict[str | None, Engine], digest: str | None, method: str, arguments: tuple[object, ...]
+) -> tuple[Outcome, object]:
+    """`engines` holds the open files, with the one used last at its end."""
+    if digest and digest not in engines and method != "open":
+        return Outcome.NOT_OPEN, None
+    engine = engines.pop(digest, None) or Engine()
+    try:
+        value = getattr(engine, method)(*arguments)
+    except InputError as error:
+        return Outcome.REFUSED, str(error)
+    except Exception as error:  # noqa: BLE001 - the parent raises it
+        return Outcome.FAILED, f"{type(error).__name__}: {error}"
+    engines[digest] = engine
+    if len(engines) > _OPEN_FILES:
+        del engines[next(iter(engines))]
+    return Outcome.DONE, value

@@ -9,10 +9,9 @@ from PIL import Image
 
 from proctor.errors import InputError
 from proctor.ingest.limits import Limits
-from proctor.ingest.pdf.describe import Draft, finish
-from proctor.ingest.pdf.document import Column, Document, PageTables
-from proctor.ingest.pdf.pool import Parser, Pool
-from proctor.ingest.pdf.process import Outcome, Stored
+from proctor.ingest.pdf.content import Column, Document, PageTables
+from proctor.ingest.pdf.pages import Draft, finish
+from proctor.ingest.pdf.process import Outcome, Parser, Pool, Stored
 from proctor.models.geometry import Box, area, intersection
 
 _WHOLE_PAGE: Box = (0, 0, 1, 1)

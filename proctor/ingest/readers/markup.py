@@ -11,11 +11,10 @@ from markdownify import MarkdownConverter
 from soupsieve import SelectorSyntaxError
 
 from proctor.errors import InputError
+from proctor.ingest.blocks import decode_inline, is_data_uri
 from proctor.ingest.files import File
-from proctor.ingest.inline import decode_inline, is_data_uri
 from proctor.ingest.limits import Limits
-from proctor.ingest.readers.links import with_target
-from proctor.ingest.readers.protocol import Part, Reading
+from proctor.ingest.readers.protocol import Part, Reading, with_target
 from proctor.text.decoding import struck
 from proctor.text.grids import tables_in
 

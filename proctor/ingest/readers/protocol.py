@@ -1,5 +1,6 @@
 """What a file reader is given, and what it gives back."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from itertools import groupby
@@ -9,6 +10,8 @@ from proctor.ingest.files import Attachment, File
 from proctor.ingest.limits import Limits
 from proctor.storage.records import NewPicture
 from proctor.text.tables import Table
+
+_WORTH_KEEPING = re.compile(r"(?:https?://|mailto:|tel:)(\S{1,75})")  # a longer one is nearly always a tracker
 
 
 @dataclass(frozen=True)
@@ -83,3 +86,9 @@ def joined(parts: Iterable[Part]) -> list[Part]:
     """Lines that follow one another become one text."""
     runs = groupby(filter(None, parts), lambda part: isinstance(part, str))
     return [part for is_text, run in runs for part in (["\n".join(map(str, run))] if is_text else run)]
+
+
+def with_target(text: str, target: object) -> str:
+    """A link's text, followed by its address where a person could use that."""
+    found = _WORTH_KEEPING.fullmatch(str(target))
+    return f"{text} ({found[0]})" if found and text.strip() and found[1].rstrip("/") not in text else text

@@ -4,22 +4,15 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from proctor.errors import InputError
-from proctor.ingest.files import Attachment
-from proctor.ingest.formats import why_unsupported
+from proctor.ingest.files import Attachment, why_unsupported
 from proctor.ingest.limits import Limits
 from proctor.ingest.pdf import PdfReader
-from proctor.ingest.readers.delimited import DelimitedFiles
-from proctor.ingest.readers.image import ImageFiles
-from proctor.ingest.readers.json_data import JsonFiles
-from proctor.ingest.readers.mail import MailFiles
-from proctor.ingest.readers.outlook import OutlookFiles
-from proctor.ingest.readers.pdf import PdfFiles
-from proctor.ingest.readers.plain import TextFiles
+from proctor.ingest.readers.mail import MailFiles, OutlookFiles
+from proctor.ingest.readers.office import SlideFiles, WordFiles
+from proctor.ingest.readers.pixels import ImageFiles, PdfFiles
 from proctor.ingest.readers.protocol import FileReader, Reading
 from proctor.ingest.readers.sheets import SheetFiles
-from proctor.ingest.readers.slides import SlideFiles
-from proctor.ingest.readers.web import WebFiles
-from proctor.ingest.readers.word import WordFiles
+from proctor.ingest.readers.text import DelimitedFiles, JsonFiles, TextFiles, WebFiles
 
 _OF_BYTES: tuple[FileReader, ...] = (ImageFiles(), WordFiles(), SlideFiles(), SheetFiles(), OutlookFiles(), MailFiles())
 _OF_TEXT: tuple[FileReader, ...] = (JsonFiles(), WebFiles(), DelimitedFiles())

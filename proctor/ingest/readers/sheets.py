@@ -7,12 +7,17 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from proctor.ingest.files import Attachment, File
-from proctor.ingest.formats import OFFICE
+from proctor.ingest.files import OFFICE, Attachment, File
 from proctor.ingest.limits import Limits
-from proctor.ingest.readers.comments import sheet_comments, take_opendocument_comments
-from proctor.ingest.readers.conversion import Conversion
-from proctor.ingest.readers.package import Package, attribute, opened, paragraphs
+from proctor.ingest.readers.office import Conversion
+from proctor.ingest.readers.package import (
+    Package,
+    attribute,
+    opened,
+    paragraphs,
+    sheet_comments,
+    take_opendocument_comments,
+)
 from proctor.ingest.readers.protocol import Page, Reading
 from proctor.text.decoding import struck
 

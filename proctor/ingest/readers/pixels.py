@@ -1,4 +1,4 @@
-"""A PDF's text layer, page by page. Its scans, figures and tables are read from the queue."""
+"""Images and PDFs. Only a text layer is read here; print, tables and captions come from the queue."""
 
 from proctor.ingest.files import Attachment
 from proctor.ingest.limits import Limits
@@ -18,11 +18,11 @@ class PdfFiles:
         if file.media != "pdf":
             return None
         document = self._pdfs.read(file.data, name=file.name, password=file.password, limits=limits)
-        pages = [_page(page, file.name, file.caption) for page in document.pages]
+        pages = [_pdf_page(page, file.name, file.caption) for page in document.pages]
         return PixelReading(pictures=pages, data=document.data, warnings=document.warnings)
 
 
-def _page(page: Page, name: str, caption: str | None) -> NewPicture:
+def _pdf_page(page: Page, name: str, caption: str | None) -> NewPicture:
     surrogate = Surrogate(
         "page",
         title=page.heading,
@@ -44,4 +44,27 @@ def _page(page: Page, name: str, caption: str | None) -> NewPicture:
         jobs=["read"] * (has_pixels or page.has_table) + ["encode"] * has_pixels,
         page=page.number,
         label=page.label,
+    )
+
+
+class ImageFiles:
+    def read(self, file: Attachment, limits: Limits) -> PixelReading | None:
+        if file.size is None:
+            return None
+        if file.mime == "image/tiff":
+            from proctor.ingest.images import tiff_pages  # Pillow loads with the first image
+
+            if len(sizes := tiff_pages(file.data, file.name, limits)) > 1:
+                return PixelReading(pictures=[_tiff_page(file, n, *page) for n, page in enumerate(sizes.items(), 1)])
+        return PixelReading(pictures=[_unread(file, Surrogate("photo"), file.size)], warnings=file.warnings)
+
+
+def _tiff_page(file: Attachment, number: int, frame: int, size: tuple[int, int]) -> NewPicture:
+    return _unread(file, Surrogate("page", scanned=True, frame=frame), size, number)
+
+
+def _unread(file: Attachment, surrogate: Surrogate, size: tuple[int, int], page: int | None = None) -> NewPicture:
+    passages = surrogate.passages(file.name, file.caption, page)
+    return NewPicture(
+        surrogate.kind, size, UNREAD_FIDELITY, surrogate.to_json(), passages, ["read", "encode"], page=page
     )

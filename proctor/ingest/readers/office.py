@@ -1,24 +1,51 @@
-"""An office file as anydoc converts it, turned into text, tables and embedded files.
+"""Word documents and slide decks, and their OpenDocument, RTF and EPUB kin, as anydoc converts them.
 
 Only `to_document` is called. It works on the bytes alone: it follows no link, runs no macro and has no hosted OCR.
 """
 
 import posixpath
+import secrets
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
+from xml.etree.ElementTree import Element, SubElement, fromstring, tostring
 
 from proctor.errors import InputError
-from proctor.ingest.files import File
-from proctor.ingest.readers.links import with_target
-from proctor.ingest.readers.package import CURE
-from proctor.ingest.readers.protocol import Part, joined, text_of
+from proctor.ingest.files import OFFICE, Attachment, File
+from proctor.ingest.limits import Limits
+from proctor.ingest.readers.package import (
+    CURE,
+    Package,
+    attribute,
+    links_of,
+    opened,
+    paragraphs,
+    slide_comments,
+    take_opendocument_comments,
+    word_comments,
+)
+from proctor.ingest.readers.protocol import Page, Part, Reading, joined, text_of, with_target
 from proctor.text.decoding import struck
 from proctor.text.grids import tables_in
 
 if TYPE_CHECKING:
     from anydoc import Block, Inline, List, Table
+if TYPE_CHECKING:
+    from anydoc import Block
 
 _VIEW_OF_AN_OBJECT = "TablePreview"  # LibreOffice draws each table of a slide again, for programs that read no tables
+
+_TYPES = {OFFICE[extension] for extension in ("doc", "docx", "odt", "rtf", "epub")}
+
+_OFFICE_MARKER = (
+    '<sld xmlns="http://schemas.openxmlformats.org/presentationml/2006/main" '
+    'xmlns:a="http://schemas.openxmlformats.org/drawingml/2006/main">'
+    "<cSld><spTree><sp><txBody><a:p><a:r><a:t>{}</a:t></a:r></a:p></txBody></sp></spTree></cSld></sld>"
+)
+_OPEN_MARKER = (
+    '<page xmlns="urn:oasis:names:tc:opendocument:xmlns:drawing:1.0"><frame><text-box>'
+    '<p xmlns="urn:oasis:names:tc:opendocument:xmlns:text:1.0">{}</p></text-box></frame></page>'
+)
+_SLIDE_LINK = "http://schemas.openxmlformats.org/officeDocument/2006/relationships/slide"
 
 
 class Conversion:
@@ -140,3 +167,84 @@ def _marker(family: str, number: int) -> str:
     elif family.endswith("roman") and 0 < number < 40:
         label = "x" * (number // 10) + ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")[number % 10]
     return f"{label.upper() if family.startswith('upper') else label}."
+
+
+class WordFiles:
+    def read(self, file: Attachment, limits: Limits) -> Reading | None:
+        if file.mime not in _TYPES:
+            return None
+        with opened(file, limits) as package:
+            content = package.xml("content.xml")
+            taken = take_opendocument_comments(content)
+            conversion = Conversion(package.with_parts({"content.xml": tostring(content)} if taken else {}), file.name)
+            body = conversion.parts(conversion.blocks)
+            rest = "\n".join([*conversion.notes(), *_margins(package), *word_comments(package), *taken])
+        return Reading([*body, rest], files=conversion.files())
+
+
+def _margins(package: Package) -> list[str]:
+    """Headers and footers, each once. A letter often has its sender and reference nowhere else."""
+    lines = (
+        f"{kind.capitalize()}: {text}"
+        for kind in ("header", "footer")
+        for part in package.related(package.main, kind).values()
+        for text in paragraphs(package.xml(part))
+        if not text.isdigit()
+    )
+    return list(dict.fromkeys(lines))
+
+
+class SlideFiles:
+    def read(self, file: Attachment, limits: Limits) -> Reading | None:
+        if file.mime not in (OFFICE["ppt"], OFFICE["pptx"], OFFICE["odp"]):
+            return None
+        marker = secrets.token_hex(16)
+        with opened(file, limits) as package:
+            mark = _mark_office if file.mime == OFFICE["pptx"] else _mark_open
+            changed, comments = mark(package, marker)
+            conversion = Conversion(package.with_parts(changed), file.name)
+        slides: list[list[Block]] = [[]]
+        for block in conversion.blocks:
+            if any(inline.text == marker for inline in block.content or ()):
+                slides.append([])
+            else:
+                slides[-1].append(block)
+        if len(slides) == 1:  # the binary .ppt cannot be marked
+            return Reading(conversion.parts(slides[0]), files=conversion.files())
+        pages = [
+            Page([*conversion.parts(blocks, f"slide {number}"), "\n".join(said)], _title(conversion, blocks))
+            for number, (blocks, said) in enumerate(zip(slides[1:], comments, strict=True), 1)
+        ]
+        return Reading(pages=pages, files=conversion.files())
+
+
+def _title(conversion: Conversion, blocks: list["Block"]) -> str:
+    return next((conversion.words(block.content) for block in blocks if block.kind == "heading"), "")
+
+
+def _mark_office(package: Package, marker: str) -> tuple[dict[str, bytes], list[list[str]]]:
+    """The parts that change, and each slide's comments."""
+    main = package.main
+    deck, links, slides = package.xml(main), package.xml(links_of(main)), package.related(main, "slide")
+    changed, comments = {}, []
+    for listing in deck.iterfind("{*}sldIdLst"):
+        marked = []
+        for number, entry in enumerate(listing):
+            link = f"m{marker}-{number}"
+            SubElement(links, links[0].tag, Id=link, Type=_SLIDE_LINK, Target=f"{link}.xml")
+            changed[posixpath.join(posixpath.dirname(main), f"{link}.xml")] = _OFFICE_MARKER.format(marker).encode()
+            marked += [Element(entry.tag, dict.fromkeys(entry.attrib, link)), entry]
+            comments.append(slide_comments(package, slides.get(attribute(entry, "id"), "")))
+        listing[:] = marked
+    return changed | {main: tostring(deck), links_of(main): tostring(links)}, comments
+
+
+def _mark_open(package: Package, marker: str) -> tuple[dict[str, bytes], list[list[str]]]:
+    content = package.xml("content.xml")
+    deck = content.find("{*}body/{*}presentation")
+    if deck is None:
+        return {}, []
+    slides = deck.findall("{*}page")
+    deck[:] = [page for slide in slides for page in (fromstring(_OPEN_MARKER.format(marker)), slide)]
+    comments = [take_opendocument_comments(slide) for slide in slides]
+    return {"content.xml": tostring(content)}, comments
