@@ -78,7 +78,7 @@ _names = Check[list[str]](Annotated[list[_Name], BeforeValidator(_listed)], f"{_
 _budget = Check[int](Annotated[int, Field(ge=1)], "a positive number of tokens, such as 2000")
 _limits = Check[Limits | None](InstanceOf[Limits] | None, "a Limits, such as Limits(max_pages=100)")
 _policy = Check[Policy | None](InstanceOf[Policy] | None, 'a Policy, such as Policy(mode="never")')
-_mapping = Check[Mapping[Any, Any]](InstanceOf[Mapping], 'a mapping of names to values, such as {"site": "north"}')
+_mapping = Check[Mapping[Any, Any]](Mapping[Any, Any], 'a mapping of names to values, such as {"site": "north"}')
 _modality = Check[str](Literal[MODALITIES], f"one of {', '.join(MODALITIES)}")
 _field = Check[Any](
     Annotated[_Value | list[_Value] | None, BeforeValidator(_plain)],

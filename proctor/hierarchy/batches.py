@@ -91,5 +91,4 @@ def _shared_words(turns: Sequence[SessionTurn], entries: Sequence[FiledEntry]) -
 
 
 def _z_scores(scores: NDArray[np.floating]) -> NDArray[np.floating]:
-    centred: NDArray[np.floating] = scores - scores.mean(axis=1, keepdims=True)
-    return centred / (scores.std(axis=1, keepdims=True) + 1e-6)
+    return np.asarray((scores - scores.mean(axis=1, keepdims=True)) / (scores.std(axis=1, keepdims=True) + 1e-6))

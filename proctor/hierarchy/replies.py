@@ -11,7 +11,7 @@ from datetime import date, datetime, time
 from proctor.costs.tokens import count_tokens
 from proctor.errors import ModelError
 from proctor.hierarchy.prompts import DAY, Batch, turn_text, words_in
-from proctor.storage.digests import SECTIONS
+from proctor.storage.digests import SECTIONS, DigestLine
 from proctor.storage.entries import FiledEntry
 from proctor.storage.filing import Edits, NewEntry, NewLine
 from proctor.storage.records import DIGEST, ENTRY, PROFILE, STORES, VAULT, NewPassage, timestamp
@@ -120,8 +120,7 @@ class _Reader:
             logger.warning("A line was left out of a digest, since it %s.", fault)
             return
         self.drop(labels)
-        staying = (line for line in self._batch.lines if line.passage.key not in self.edits.removed)
-        if all(line.passage.text != text for line in (*staying, *self.edits.lines)):
+        if all(line.passage.text != text for line in self._digest()):
             passage = NewPassage("summary", text, (PROFILE, DIGEST))
             self.edits.lines.append(NewLine(passage, self._sources(text, cited), _latest(cited), section))
 
@@ -130,9 +129,7 @@ class _Reader:
 
     def fit_digest(self, limit: int) -> None:
         """Past the limit, lines go from the last section, and the oldest first."""
-        old = [line for line in self._batch.lines if line.passage.key not in self.edits.removed]
-        lines = [*sorted(old, key=lambda line: line.passage.key), *self.edits.lines]
-        lines.sort(key=lambda line: -SECTIONS.index(line.section))
+        lines = sorted(self._digest(), key=lambda line: -SECTIONS.index(line.section))
         if (excess := sum(count_tokens(line.passage.text) for line in lines) - limit) > 0 and limit:
             logger.warning("A digest was %d tokens over its limit, and lost lines. Raise digest_tokens.", excess)
         while excess > 0:
@@ -142,6 +139,11 @@ class _Reader:
                 self.edits.lines = [other for other in self.edits.lines if other is not line]
             else:
                 self.edits.removed.add(line.passage.key)
+
+    def _digest(self) -> list[DigestLine | NewLine]:
+        """As it stands with the edits so far, in the order written."""
+        old = [line for line in self._batch.lines if line.passage.key not in self.edits.removed]
+        return [*sorted(old, key=lambda line: line.passage.key), *self.edits.lines]
 
     def _show(self, label: str, text: str, turns: Iterable[int], at: datetime, is_secret: bool) -> None:
         behind = [self._batch.sources[key] for key in turns if key in self._batch.sources]

@@ -26,6 +26,7 @@ from proctor.storage import ledger_schema, schema
 from proctor.storage.blobs import mark_blobs
 from proctor.storage.change import Change, recount
 from proctor.storage.database import upsert
+from proctor.storage.digests import SECTIONS
 from proctor.storage.embedder import is_same_model
 from proctor.storage.format import read_setting, write_setting
 from proctor.storage.migrations.upgrade import TERMS_VERSION, Row, Step, upgrade_user
@@ -314,6 +315,8 @@ def _is_sound(table: str, row: Row, width: int) -> bool:
             return row["kind"] in get_args(Kind) and has_vector and has_terms
         case "memory_entries":
             return row["store"] in STORES
+        case "digest_lines":
+            return row["section"] in SECTIONS
         case "jobs":
             return row["kind"] in KINDS
         case "ledger_tags":

@@ -1,9 +1,16 @@
 """What gets into a user's digest, what stays out, and how it is read."""
 
+import re
+from contextlib import closing
+from datetime import date, timedelta
+
 import pytest
 
 from proctor import ProctorError
 from proctor.costs.tokens import count_tokens
+from proctor.maintenance.archive import Archive
+from proctor.maintenance.exports import export_archive
+from proctor.maintenance.imports import import_archive
 from tests.hierarchy.helpers import Scripted, digest, entries, reply
 
 HUT = "The word that opens the hut is juniper."
@@ -95,3 +102,37 @@ def test_a_worker_in_another_process_follows_what_the_developer_asked_for(open_m
 def test_a_bad_setting_is_explained(open_memory, options):
     with pytest.raises(ProctorError, match=f"{next(iter(options))}.*such as"):
         open_memory(**options)
+
+
+def test_a_digest_and_what_was_struck_from_it_survive_an_archive(career, open_memory, tmp_path):
+    strike(career.memory)
+    career.tell("nuts", "2024-04-02", "Leo is allergic to nuts.", "digest health | Leo is allergic to nuts. | <Leo>")
+    export_archive(career.memory.engine.store, tmp_path / "ana.zip")
+    moved = open_memory(tmp_path / "other")
+    with closing(Archive(tmp_path / "ana.zip")) as archive:
+        import_archive(moved.engine.store, archive)
+    assert digest(moved) == [("Leo is allergic to nuts.", ["nuts"])]
+
+
+@pytest.mark.slow
+def test_the_calls_cost_at_most_three_times_a_diary_of_short_turns(ana):
+    """This manager writes an entry for every second turn, and keeps its digest full."""
+
+    def file(messages):
+        turns = re.findall(r'^(\d+) user: "(.*?)\.', messages[-1].text, re.MULTILINE)
+        lines = [f"episodic | {said}. | {number}" for number, said in turns[::2]]
+        lines += [f"digest other | {said}. | {number}" for number, said in turns[::3]]
+        replies.append("\n".join([*lines, "END"]))
+        return replies[-1]
+
+    replies, chat = [], []
+    for day in range(400):
+        at = str(date(2024, 1, 1) + timedelta(day))
+        said = f"I walked the dog round route {day} and met a neighbour there. What should I cook tonight for four?"
+        answer = "A tray of roast vegetables with chickpeas is quick, and it leaves you little to wash up afterwards."
+        chat += [{"role": "user", "content": said, "at": at}, {"role": "assistant", "content": answer, "at": at}]
+    ana.memory.add_history(chat, user="ana")
+    ana.replies = [file] * 9
+    assert ana.memory.flush() == []
+    spent = sum(map(count_tokens, [*ana.manager.prompts, *replies]))
+    assert len(replies) <= 7 and spent <= 3 * sum(count_tokens(message["content"]) for message in chat)

@@ -106,7 +106,7 @@ def test_the_index_holds_no_metadata_as_text(memory, folder):
     [
         (["north"], "must be a mapping"),
         ({1: "north"}, "each name in metadata"),
-        ({"site": {"in": "north"}}, "must be a string, a finite number"),
+        ({"site": {"in": "north"}}, "must be a string.*a finite number"),
         ({"size": float("nan")}, "finite"),
         ({"site": "a\0b"}, "NUL"),
         ({"floors": list(range(65))}, "may have 64"),

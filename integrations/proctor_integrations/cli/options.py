@@ -21,7 +21,7 @@ DEFAULT_PATH = Path("memory")
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Has Typer see each parameter that is a dataclass as the options that are its fields."""
     own = inspect.signature(command).parameters
-    groups = {name: it.annotation for name, it in own.items() if is_dataclass(it.annotation)}
+    groups: dict[str, Any] = {name: it.annotation for name, it in own.items() if is_dataclass(it.annotation)}
 
     @functools.wraps(command)
     def grouped(**given: Any) -> None:
