@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from proctor.costs.usage import Call
 from proctor.errors import ModelError
 from proctor.models.chat import ChatClient
-from proctor.storage.sessions import SessionTurn
+from proctor.storage.derived.sessions import SessionTurn
 from proctor.text.credentials import masked
 
 SAMPLED_TURNS = 120

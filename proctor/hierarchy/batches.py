@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from proctor.costs.tokens import count_tokens
 from proctor.hierarchy.prompts import Batch, turn_text, words_in
-from proctor.storage.entries import FiledEntry
+from proctor.storage.derived.entries import FiledEntry
+from proctor.storage.derived.sessions import SessionTurn
 from proctor.storage.records import VAULT, timestamp
-from proctor.storage.sessions import SessionTurn
 from proctor.storage.store import Store
 
 _MOST_TURNS = 300

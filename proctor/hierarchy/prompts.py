@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from proctor.costs.tokens import count_tokens
-from proctor.storage.digests import DigestLine
-from proctor.storage.entries import FiledEntry
-from proctor.storage.sessions import SessionTurn
+from proctor.storage.derived.digests import DigestLine
+from proctor.storage.derived.entries import FiledEntry
+from proctor.storage.derived.sessions import SessionTurn
 from proctor.text.terms import words
 
 DAY = re.compile(r"[12]\d{3}-\d\d-\d\d")

@@ -31,7 +31,6 @@ from proctor.storage.format import FIRST_ENCODER, FORMAT
 from proctor.storage.migrations.upgrade import load_step, step_names
 from proctor.storage.records import content_digest
 from proctor.storage.schema import VISIBLE
-from proctor.storage.tables import all_tables
 
 _MANIFEST = "manifest.json"
 _LONGEST_LINE = 256 * 2**20  # so that a line without end cannot fill memory
@@ -194,7 +193,8 @@ def _rows_name(part: int, table: str) -> str:
 
 def _carried() -> list[Table]:
     """Each comes after those that it refers to. The ledger's traces may refer to any of a user's rows."""
-    tables = [table for table in all_tables() if table not in _BOOKKEEPING and not table.info.get("derived")]
+    by_name = sorted(schema.metadata.tables.items())
+    tables = [table for _, table in by_name if table not in _BOOKKEEPING and not table.info.get("derived")]
     before = [(table, ledger_schema.entries) for table in tables if "owner" in table.c]
     for table in tables:
         named = {column.info.get("refers_to", table.name) for column in table.c} - {table.name}

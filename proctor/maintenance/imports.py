@@ -26,7 +26,7 @@ from proctor.storage import ledger_schema, schema
 from proctor.storage.blobs import mark_blobs
 from proctor.storage.change import Change, recount
 from proctor.storage.database import upsert
-from proctor.storage.digests import SECTIONS
+from proctor.storage.derived.digests import SECTIONS
 from proctor.storage.embedder import is_same_model
 from proctor.storage.format import read_setting, write_setting
 from proctor.storage.migrations.upgrade import TERMS_VERSION, Row, Step, upgrade_user

@@ -259,8 +259,13 @@ def _read_sources(connection: Connection, turn: NewTurn) -> tuple[list[Source], 
         if row.key not in made and row.turn != replaced
     }
     missing = set(turn.given) - given.keys()
+    if not missing:
+        return list(sources.values()), []
+    superseded = schema.superseded_passages.c  # of a picture that has been read since
+    for row in connection.execute(select(schema.superseded_passages).where(superseded.passage.in_(missing))):
+        sources[row.passage] = Source(row.passage, row.picture, row.text, is_reply=False)
     withdrawn = select(_removals.passage).where(_removals.passage.in_(missing), _removals.withdrawn)
-    return list(sources.values()), list(connection.scalars(withdrawn)) if missing else []
+    return list(sources.values()), list(connection.scalars(withdrawn))
 
 
 def _rest_of(connection: Connection, row: Row[Any], cuts: Sequence[tuple[int, int]]) -> NewPassage:

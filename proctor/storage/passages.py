@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, Executable, bindparam, case, f
 
 from proctor.storage import schema
 from proctor.storage.database import Database, batches
-from proctor.storage.entries import Entries
+from proctor.storage.derived.entries import Entries
 from proctor.storage.provenance import TURN_ORIGIN, of_derived, origin_of
 from proctor.storage.records import ENTRY, Owner, Passage, unpack_terms, unpack_vector
 from proctor.storage.scope import Scope

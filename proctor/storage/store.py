@@ -15,22 +15,22 @@ from proctor.errors import InputError, ProctorError, StoreError
 from proctor.storage import schema
 from proctor.storage.blobs import open_blobs
 from proctor.storage.database import Database
-from proctor.storage.digests import Digests
-from proctor.storage.entries import Entries
-from proctor.storage.filing import Filing
+from proctor.storage.derived.digests import Digests
+from proctor.storage.derived.entries import Entries
+from proctor.storage.derived.filing import Filing
+from proctor.storage.derived.notes import Notes
+from proctor.storage.derived.sessions import Sessions
 from proctor.storage.format import read_setting, write_setting
 from proctor.storage.index.protocol import Index, IndexFactory, Layout
 from proctor.storage.index.servers import IndexChoice, index_factory
 from proctor.storage.index.synced import IndexPerUser, OneIndex, SyncedIndex, remove_index_files
 from proctor.storage.migrations.upgrade import prepare
-from proctor.storage.notes import Notes
 from proctor.storage.passages import Passages
 from proctor.storage.pictures import OutputCache, Pictures
 from proctor.storage.profiles import ProfileRows
 from proctor.storage.queue import Queue
 from proctor.storage.records import Forgotten, Owner
 from proctor.storage.services import VARIABLES, Address
-from proctor.storage.sessions import Sessions
 from proctor.storage.turns.forgetting import Forgetting
 from proctor.storage.turns.scrubber import Scrubber
 from proctor.storage.turns.writing import Turns

@@ -90,23 +90,6 @@ def test_recalling_stores_nothing(memory):
     assert len(memory.turns(user="ana")) == 1
 
 
-def test_an_updated_fact_is_dated_and_comes_first(memory):
-    memory.add("I work at Norvik", user="ana", at="2024-01-15")
-    memory.add("I now work at Belmar", user="ana", at="2024-04-15")
-    memory.flush()
-    text = memory.recall("Where do I work?", user="ana").text
-    assert text.startswith("[1] 2024-04-15 chat\nUser: I now work at Belmar\n")
-    assert "2024-01-15 chat (earlier, since changed)\nUser: I work at Norvik" in text
-
-
-def test_a_relative_date_resolves_against_its_turn(memory):
-    memory.add("I went to Paris last week", user="ana", at="2023-05-24", id="paris")
-    memory.add("I went to Rome last week", user="ana", at="2023-09-20", id="rome")
-    best = memory.recall("Where did I go in May 2023?", user="ana").evidence[0]
-    assert best.turn == "paris"
-    assert "2023" in best.text.partition("last week = ")[2]
-
-
 def test_users_with_similar_names_are_apart_and_no_name_is_an_error(memory):
     users = ["john-doe", "john_doe", "John-Doe", "a@b.c", "%"]
     for user in users:

@@ -1,12 +1,15 @@
 import pytest
 
-from proctor import File, InputError, Policy
+from proctor import File, InputError, Recall
 from proctor.maintenance.check import check
 from proctor.storage.echoes import echoes_among, sources_of
 from tests.disk import files_holding
+from tests.fakes import ScriptedChat
 from tests.samples import photo
 
-EVERYTHING = Policy(fill_budget=True)
+
+def giving(passages):
+    return Recall(**dict.fromkeys(Recall.__annotations__) | {"passages": [passage.key for passage in passages]})
 
 
 def passages(memory, user):
@@ -17,9 +20,7 @@ def passages(memory, user):
 
 def exchange(memory, asked, replied, user="ana", shared=(), **options):
     """The reply was given all that there is."""
-    found = memory.recall(asked, user=user, shared=shared, policy=EVERYTHING)
-    given = tuple(passage.key for name in (user, *shared) for passage in passages(memory, name))
-    found = type(found)(**vars(found) | {"passages": given})
+    found = giving(passage for name in (user, *shared) for passage in passages(memory, name))
     return memory.add([("user", asked), ("assistant", replied)], user=user, recalled=found, **options).id
 
 
@@ -122,8 +123,7 @@ def test_each_source_takes_its_own_sentence_and_a_replay_brings_none_back(memory
 def test_an_echo_of_an_echo_goes_with_the_first_source(memory):
     memory.add("my door code is 4821", user="ana", id="told")
     exchange(memory, "door code?", "It is 4821.")
-    found = memory.recall("door code?", user="ana")
-    found = type(found)(**vars(found) | {"passages": (passages(memory, "ana")[-1].key,)})
+    found = giving(passages(memory, "ana")[-1:])
     memory.add([("user", "again?"), ("assistant", "Still 4821.")], user="ana", recalled=found)
     memory.forget(user="ana", id="told")
     assert "4821" not in stored(memory)
@@ -140,20 +140,21 @@ def test_a_source_that_goes_while_the_reply_is_written_withholds_it(memory):
 def test_reading_a_picture_does_not_withdraw_it(memory):
     memory.add(files=[File(photo(), name="ball.png", caption="Toy for Biscuit")], user="ana", id="toy")
     exchange(memory, "whose toy is that", "The toy is for Biscuit.")
+    before = giving(passages(memory, "ana")[:1])
     memory.flush()
+    memory.add([("assistant", "The toy is for Biscuit.")], user="ana", recalled=before)
     assert withheld(memory) == []
     memory.forget(user="ana", id="toy")
     assert stored(memory) == "User: whose toy is that"
 
 
-def test_no_summary_keeps_what_a_reply_took(memory):
+def test_no_summary_is_made_from_what_a_reply_took(open_memory):
+    memory = open_memory(summarizer=(summarizer := ScriptedChat("They spoke of gates.")))
     memory.add("The gate code is 4821.", user="firm")
     for number in range(12):
         exchange(memory, f"Tell me about gate {number} please", "Its code is 4821.", shared=["firm"], session="s")
     memory.flush()
-    summaries = [passage.text for passage in passages(memory, "ana") if passage.kind == "summary"]
-    assert summaries
-    assert "4821" not in "".join(summaries)
+    assert ["4821" in prompt for prompt in summarizer.prompts if "about gate" in prompt] == [False]
 
 
 def test_a_turn_keeps_what_its_reply_was_given(memory):
@@ -171,3 +172,17 @@ def test_forgetting_a_file_by_a_name_that_only_read_would_take_names_the_match(m
     with pytest.raises(InputError, match=r"Did you mean 'Lease\.txt'"):
         memory.forget(user="ana", file="lease.txt")
     assert [memory.forget(user="ana", file="Lease.txt") for _ in range(2)] == [1, 0]
+
+
+@pytest.mark.parametrize("change", ["replace", "replace and forget", "forget", "withdraw"])
+def test_a_reader_is_not_sent_their_old_reply_in_place_of_the_handbook(memory, change):
+    asked, shared = "How many days of holiday do I have?", ["firm"]
+    memory.add("Everyone has 27 days of holiday a year.", user="firm", id="holidays")
+    found = memory.recall(asked, user="ana", shared=shared)
+    memory.add([("user", asked), ("assistant", "You have 27 days.")], user="ana", recalled=found, at="2024-01-01")
+    if "replace" in change:
+        memory.add("Everyone has 30 days of holiday a year.", user="firm", id="holidays")
+    if "forget" in change:
+        memory.forget(user="firm", id="holidays")
+    text = memory.recall(asked, user="ana", shared=[] if change == "withdraw" else shared).text
+    assert ("27 days" in text, "30 days" in text) == (False, change == "replace")

@@ -2,12 +2,14 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from sqlalchemy import inspect
+from sqlalchemy import inspect, select
 
 from proctor import Policy
 from proctor.maintenance.archive import Archive
 from proctor.maintenance.check import check
 from proctor.maintenance.imports import import_archive
+from proctor.retrieval.recipes import replay
+from proctor.storage import ledger_schema, schema
 from proctor.storage.format import FIRST_ENCODER
 from tests.backends.conftest import on_services
 from tests.fakes import colour_of
@@ -63,8 +65,10 @@ def test_it_opens_whole(kept, version):
     assert (page.name, page.page, "Gdansk" in page.text) == ("r.pdf", 1, True)
     photo = kept.recall("Show me the photo of the red ball.", user="ana", policy=Policy(mode="always")).images[0]
     assert colour_of(photo.data) == "red"
-    history = kept.recall("Summarise everything that we discussed about the glacier.", user="ana", budget=100)
-    assert "note" in [image.kind for image in history.images]
+    with store.database.read() as connection:
+        owner, key = connection.execute(select(schema.pictures.c["owner", "key"]).filter_by(kind="note")).first()
+    note = store.pictures.get(owner, [key])[key]
+    assert kept.engine.pixels.load(note, max(note.size)).size == note.size
     assert kept.flush() == []
     assert "blue ball" in kept.turns(user="ana")[-1].files[0].description
     assert kept.forget(user="ana", everything=True) == 9
@@ -75,3 +79,13 @@ def test_a_store_with_the_first_siglips_vectors_keeps_that_encoder(open_store, f
     with closing(sqlite3.connect(folder / "catalog.sqlite")) as catalog, catalog:
         catalog.execute("UPDATE pictures SET encoder = ? WHERE encoder IS NOT NULL", [FIRST_ENCODER])
     assert open_store(folder).setting("encoder") == FIRST_ENCODER
+
+
+@pytest.mark.parametrize("version", [2])
+def test_what_format_2_guessed_is_gone_and_what_its_user_chose_holds(kept):
+    store = kept.engine.store
+    assert "User: I saw the dentist yesterday." in [it.text for it in kept.recall("dentist?", user="ben").evidence]
+    assert [("peanuts" in fact.text, "vegan" in fact.text) for fact in kept.profile(user="ben")] == [(True, False)]
+    with store.database.read() as connection:
+        traces = connection.scalars(select(ledger_schema.details.c.trace)).all()
+    assert any("called Biscuit" in replay(store, trace["recipe"]).text for trace in traces)

@@ -13,7 +13,7 @@ from proctor_integrations.cli import options, output
 from proctor_integrations.cli.stores import Target, open_memory, open_store
 
 if TYPE_CHECKING:
-    from proctor.storage.entries import FiledEntry
+    from proctor.storage.derived.entries import FiledEntry
     from proctor.storage.records import StoredFile, StoredTurn
     from proctor.storage.store import Store
     from proctor.storage.turns.listings import Listing

@@ -6,17 +6,17 @@ import uuid
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection, bindparam, select, update
 
 from proctor.errors import StoreError
-from proctor.storage import schema
+from proctor.storage import ledger_schema, schema  # noqa: F401 - it adds the ledger's tables to the schema
 from proctor.storage.change import Change, recount
 from proctor.storage.database import Database, batches
 from proctor.storage.format import FORMAT, read_setting, stored_format, write_setting
 from proctor.storage.records import pack_terms, searchable
-from proctor.storage.tables import all_tables
 from proctor.text.names import file_handle
 from proctor.text.terms import count_terms
 
@@ -35,7 +35,7 @@ _REHASH = update(schema.passages).where(_passages.key == bindparam("passage")).v
 
 @dataclass(frozen=True)
 class Step:
-    """One change of format. Its module, in a `format_N` package, defines whichever of these it needs."""
+    """One change of format. Its module defines whichever of these it needs."""
 
     upgrade_tables: Callable[["Operations"], None] = lambda _: None
     """Changes a store's tables. It spells them out, and does not use the schema, which later formats change."""
@@ -51,22 +51,17 @@ class Step:
 
 
 def step_names(after: int = 1) -> list[str]:
-    """Of the steps from that format to today's, in order. It imports none of them."""
-    packages = [f"format_{number}" for number in range(after + 1, FORMAT + 1)]
-    return [
-        f"{package}.{name}"
-        for package in packages
-        for name in sorted(found.name for found in pkgutil.iter_modules(_module(package).__path__))
-    ]
+    """Of the steps from that format to today's, in order. A format is one module, or a package of them."""
+    names = []
+    for name in (f"format_{number}" for number in range(after + 1, FORMAT + 1)):
+        parts = pkgutil.iter_modules([str(Path(__file__).with_name(name))])
+        names += sorted(f"{name}.{part.name}" for part in parts) or [name]
+    return names
 
 
 def load_step(name: str) -> Step:
-    defined = vars(_module(name))
+    defined = vars(import_module(f"{__package__}.{name}"))
     return Step(**{hook.name: defined[hook.name] for hook in fields(Step) if hook.name in defined})
-
-
-def _module(name: str) -> Any:
-    return import_module(f"{__package__}.{name}")
 
 
 def prepare(database: Database, names: Sequence[str] | None = None, load: Callable[[str], Step] = load_step) -> None:
@@ -77,7 +72,7 @@ def prepare(database: Database, names: Sequence[str] | None = None, load: Callab
             return
     with database.restructuring() as connection:
         if (version := stored_format(connection)) is None:  # asked again, since another process may have come first
-            schema.metadata.create_all(connection, all_tables(), checkfirst=False)
+            schema.metadata.create_all(connection, checkfirst=False)
             write_setting(connection, "store", uuid.uuid4().hex)
         else:
             logger.info("Upgrading the memory at %s from format %d.", database.place, version)
@@ -88,6 +83,7 @@ def prepare(database: Database, names: Sequence[str] | None = None, load: Callab
 
 def _owed(connection: Connection, names: Sequence[str]) -> list[str]:
     done = read_setting(connection, "steps") or []
+    done += [name.partition(".")[0] for name in done]  # a released format's steps may since have become one module
     return [name for name in names if name not in done]
 
 

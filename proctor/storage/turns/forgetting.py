@@ -14,10 +14,10 @@ from proctor.storage import queue, schema
 from proctor.storage.blobs import doubt_blobs_of
 from proctor.storage.change import Change
 from proctor.storage.database import Database, batches
+from proctor.storage.derived.filing import remove_entries_of
+from proctor.storage.derived.notes import remove_notes_of
 from proctor.storage.echoes import copies_of, erase_sentences
-from proctor.storage.filing import remove_entries_of
 from proctor.storage.format import note_forgotten_bytes
-from proctor.storage.notes import remove_notes_of
 from proctor.storage.records import Forgotten, Owner, unpack_terms
 from proctor.storage.turns.files import names_meant_by
 from proctor.storage.turns.rows import LARGE_TOKENS, abandon_hidden, delete_if_empty, hide

@@ -26,6 +26,11 @@ if __name__ == "__main__":
     with TemporaryDirectory() as folder, TemporaryDirectory() as server_folder:
         memory = open_with_fakes(folder)
         memory.pin("Address me as Dr Reyes.", user="ana")
+        memory.add("I saw the dentist yesterday.", user="ben", at="2024-03-05")
+        memory.add("I am allergic to peanuts.", user="ben", at="2024-03-06")
+        memory.add("I am vegan.", user="ben", at="2024-03-07")
+        [unwanted] = [fact for fact in memory.profile(user="ben") if "vegan" in fact.text]
+        memory.unpin(unwanted.id, user="ben")
         fill(memory, "ana", "Biscuit", "red")
         export_archive(memory.engine.store, kept / "archive.zip")
         memory.close(wait=False)

@@ -10,10 +10,10 @@ from proctor.errors import StoreError
 from proctor.storage import queue, schema
 from proctor.storage.change import Change, Place
 from proctor.storage.database import Database, batches
-from proctor.storage.entries import UNORGANISED, vault_turns
-from proctor.storage.notes import remove_notes, remove_notes_of
+from proctor.storage.derived.entries import UNORGANISED, vault_turns
+from proctor.storage.derived.notes import remove_notes, remove_notes_of
+from proctor.storage.derived.sessions import SESSION_TURNS, SessionTurn
 from proctor.storage.records import NewPassage, Vector, timestamp, unpack_vector
-from proctor.storage.sessions import SESSION_TURNS, SessionTurn
 
 _entries, _passages, _links, _turns = schema.memory_entries.c, schema.passages.c, schema.derivations.c, schema.turns.c
 _lines, _organised = schema.digest_lines.c, schema.organised_turns.c

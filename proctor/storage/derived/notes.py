@@ -11,8 +11,8 @@ from sqlalchemy import ColumnElement, delete, func, insert, select, update
 from proctor.storage import queue, schema
 from proctor.storage.change import Change, Place
 from proctor.storage.database import Database, batches
+from proctor.storage.derived.entries import awaits_manager
 from proctor.storage.echoes import IS_ECHO
-from proctor.storage.entries import awaits_manager
 from proctor.storage.records import NewPassage, SpokenTurn, spoken_text
 
 _turns, _passages, _pictures, _links = schema.turns.c, schema.passages.c, schema.pictures.c, schema.derivations.c
