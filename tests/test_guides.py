@@ -19,6 +19,7 @@ DOCS = Path(__file__).parents[1] / "docs"
             ["22 The rent is 900", "To forget: ['User: The door", "Left: [('User: Here is my lease.', ())]"],
             [],
         ),
+        ("tables.md", ["[(2, 1300)]"], []),
         ("importing.md", ["2 of 2 turns are new"], []),
     ],
 )

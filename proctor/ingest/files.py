@@ -62,7 +62,8 @@ class File:
     """A file to remember: a path, bytes, or a file opened in binary mode (read from its start).
 
     `name` is how questions and citations refer to it, `caption` is your own description of it,
-    `password` opens a protected PDF, and `encoding` is that of a text file, if it is not to be detected.
+    and `encoding` is that of a text file, if it is not to be detected. `password` opens a protected PDF. It is never
+    stored, and the stored copy is decrypted.
     """
 
     source: str | os.PathLike[str] | bytes | IO[bytes]

@@ -165,9 +165,9 @@ def _chatgpt(conversation: Json) -> Iterator[Json]:
         if is_hidden or (message.get("recipient") or "all") != "all":
             continue
         texts, files = [], dict[str, str | None]()
-        for part in content.get("parts") or ():
+        for part in filter(None, content.get("parts") or ()):
             if isinstance(part, str) or "text" in part:  # what was said aloud has a transcript
-                texts.append(part if isinstance(part, str) else part["text"])
+                texts.append(part if isinstance(part, str) else part["text"] or "")
             elif part.get("content_type") == "image_asset_pointer":
                 files[part["asset_pointer"].rpartition("/")[2]] = None
         if role == "tool":

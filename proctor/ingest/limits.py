@@ -7,10 +7,10 @@ from dataclasses import dataclass
 class Limits:
     """Set above what people really bring; anything larger is refused before it is decoded."""
 
-    max_bytes: int = 256 * 2**20
-    max_pixels: int = 250_000_000
-    max_pages: int = 5_000
-    max_text_bytes: int = 16 * 2**20
-    max_expanded_bytes: int = 512 * 2**20
-    max_embedded_files: int = 500
-    max_query_seconds: int = 5
+    max_bytes: int = 256 * 2**20  # of one file
+    max_pixels: int = 250_000_000  # of a picture
+    max_pages: int = 5_000  # of a PDF, TIFF, deck or workbook
+    max_text_bytes: int = 16 * 2**20  # of a text file, or the text of an office file or e-mail
+    max_expanded_bytes: int = 512 * 2**20  # of an office file once it is unzipped, and of all the files inside one
+    max_embedded_files: int = 500  # the pictures and attachments in one file; the rest give a warning
+    max_query_seconds: int = 5  # for the SQL of `Memory.query`

@@ -21,6 +21,7 @@ _LONGEST_SHOWN = 1_000  # characters of a value in the text
 _STEPS_BETWEEN_CHECKS = 100
 _HARMLESS = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE)
 _QUOTED = re.compile(r"""'[^']*'|`[^`]*`|\[[^]]*]|--.*|/\*[\s\S]*?\*/|"((?:[^"]|"")*)\"""")
+_OF_DATES = re.compile(r"\b(?:date|datetime|strftime|julianday)\s*\(|'\d{4}(?:-\d\d|%)", re.IGNORECASE)
 _AS_WRITTEN = "{} (text)"
 
 
@@ -52,7 +53,7 @@ def run_query(
     sql = _QUOTED.sub(_as_name, sql)
     with closing(_connect(faults)) as database:
         try:
-            notes = _load(database, table, _columns_read(info, sql), given)
+            notes = _load(database, table, _columns_read(info, sql), given, bool(_OF_DATES.search(sql)))
             deadline = time.monotonic() + seconds
             database.set_progress_handler(lambda: time.monotonic() > deadline, _STEPS_BETWEEN_CHECKS)
             database.set_authorizer(partial(_authorize, set()))
@@ -89,8 +90,10 @@ def _columns_read(info: TableInfo, sql: str) -> set[str]:
     return set(info.columns) if is_star else read
 
 
-def _load(database: sqlite3.Connection, table: StoredTable, read: set[str], given: Conventions) -> list[str]:
-    """Returns the notes on the columns."""
+def _load(
+    database: sqlite3.Connection, table: StoredTable, read: set[str], given: Conventions, of_dates: bool
+) -> list[str]:
+    """Returns the notes on the columns. `of_dates` is whether the query speaks of dates."""
     reader, notes = ColumnReader(table.info.columns, table.rows, given), list[str]()
     types, values = dict[str, str](), list[Sequence[Value]]()
     for place, name in enumerate(table.info.columns):
@@ -99,12 +102,19 @@ def _load(database: sqlite3.Connection, table: StoredTable, read: set[str], give
         types[name] = "TEXT COLLATE NOCASE" if not column or column.kind != "number" else "INT" if is_whole else "REAL"
         values.append(column.values if column else [None] * len(table.rows))
         notes += column.notes if column else ()
+        if of_dates and column and column.kind == "number" and all(map(_may_be_serial_date, column.values)):
+            notes.append(f"{name} holds numbers. If they are dates, use date('1899-12-30', \"{name}\" || ' days').")
         if (written := _AS_WRITTEN.format(name)) in read or (column and column.strays):
             types[written] = "TEXT COLLATE NOCASE"
             values.append([row[place] or None for row in table.rows])
     _create(database, types)
     database.executemany(f"INSERT INTO t VALUES ({', '.join('?' * len(types))})", zip(*values, strict=True))
     return notes
+
+
+def _may_be_serial_date(value: Value) -> bool:
+    """A spreadsheet's count of days, from 1968 to 2064, as a cell that has lost its format shows it."""
+    return not isinstance(value, int | float) or 25_000 < value < 60_000
 
 
 def _create(database: sqlite3.Connection, types: dict[str, str]) -> None:

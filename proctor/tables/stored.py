@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
+from unicodedata import normalize
 
 from proctor.errors import InputError
 from proctor.ingest.documents import tables_of
@@ -20,7 +21,8 @@ from proctor.ingest.surrogate import Surrogate
 from proctor.storage.records import NewFile, Passage
 from proctor.storage.store import Store
 from proctor.storage.turns.files import FileRow, Files
-from proctor.tables.values import total_rows
+from proctor.tables.values import is_labelled_total, total_rows
+from proctor.text.decoding import clean_text
 from proctor.text.tables import Table, row_line
 
 logger = logging.getLogger(__name__)
@@ -132,7 +134,7 @@ class StoredTables:
         if key is None:
             message = self._message(files, [owner], turn_id)
             return message.name, _outlines(message.tables)
-        if (file := files.by_key(key)) is None or (file.has_pixels and files.is_being_read(file)):
+        if (file := files.by_key(key)) is None or (file.has_pixels and files.is_being_read(file, ["read"])):
             return "", []
         task = _OUTLINES.format(file.mime)
         if known := self._store.outputs.get(file.digest, task):
@@ -164,8 +166,10 @@ class StoredTables:
 
 def _pdf(files: Files, file: FileRow) -> _Source:
     """A table that runs over several pages is one table."""
-    if files.is_being_read(file):
-        raise InputError(f"The pages of {file.name} are still being read. Call flush to wait for them.")
+    if files.is_being_read(file, ["read"]):
+        raise InputError(
+            f"The pages of {file.name} are still being read. Call flush, which also names any that failed."
+        )
     pages = {number: Surrogate(**surrogate) for number, surrogate in files.pages_with_tables(file).items()}
     tables: list[tuple[int | None, Table]] = []
     warnings, last_page = set(), None
@@ -210,7 +214,7 @@ def _column_names(headers: Sequence[str]) -> tuple[str, ...]:
     """SQL needs a name for each, and no two alike."""
     names: dict[str, str] = {}
     for number, header in enumerate(headers, 1):
-        name = " ".join(header.split())[:_LONGEST_NAME].strip() or f"column{number}"
+        name = " ".join(clean_text(str(header)).split())[:_LONGEST_NAME].strip() or f"column{number}"
         while name.lower() in names:
             name = f"{name}_{number}"
         names[name.lower()] = name
@@ -221,12 +225,14 @@ def _data_rows(table: Table) -> tuple[list[list[str]], list[str]]:
     """Without repeats of the header, and without the rows of totals, which would double a sum."""
     header, width = list(table.columns), table.width
     rows = [
-        ["" if cell is None else str(cell).strip() for cell in row] + [""] * (width - len(row)) for row in table.rows
+        ["" if cell is None else normalize("NFC", str(cell).strip()) for cell in row] + [""] * (width - len(row))
+        for row in table.rows
     ]
     rows = [row for row in rows if any(row) and row != header]
     totals = set(total_rows(rows))
     if not totals:
-        return rows, []
+        doubt = "The last row is named like a total, but is not the sum of the others. So it was counted as a row."
+        return rows, [doubt] if len(rows) > 1 and is_labelled_total(rows[-1]) else []
     note = f"{len(totals)} row(s) of totals were left out, such as: {row_line(rows[max(totals)])[:_LONGEST_NAME]}"
     return [row for at, row in enumerate(rows) if at not in totals], [note]
 

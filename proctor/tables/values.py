@@ -5,6 +5,7 @@ A column is read by one convention, which its own cells must settle, or else the
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ Readings = dict[str, Value]
 _BLANK = re.compile(r"[-–—?.]*|n[/.]?a\.?|nan|null|none|#n/a", re.IGNORECASE)
 _CODES = "USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|RMB|INR|BRL|MXN|SEK|NOK|DKK|PLN|CZK|HUF|ZAR|KRW|SGD|HKD|TRY|RUB"
 _CURRENCY = rf"[A-Z]{{0,2}}[$€£¥₹₩₽₺₪₫฿]|{_CODES}|kr\.?|zł|Kč|Rs\.?|円|元"
+_FULL_WIDTH = re.compile("[\uff01-\uff5e\uffe0-\uffe6]+")
 _MINUS = "[-−–]"
 _NUMBER = re.compile(
     rf"(?P<sign>[+(]|{_MINUS})?\s?(?P<before>{_CURRENCY})?\s?(?P<inner>\(|{_MINUS})?"
@@ -109,7 +111,7 @@ class ColumnReader:
         """Of each distinct cell that is not blank. None at all, unless half of the cells are of this kind."""
         read = (_NUMBERS if kind == "number" else _DATES).read
         cells = [row[place] for row in self._rows]
-        readings = {cell: read(cell) for cell in dict.fromkeys(cells) if not _BLANK.fullmatch(cell)}
+        readings = {cell: read(_narrowed(cell)) for cell in dict.fromkeys(cells) if not _BLANK.fullmatch(cell)}
         fits = [bool(readings[cell]) for cell in cells if cell in readings]
         is_code = kind == "number" and any(_is_code(cell) for cell, found in readings.items() if not found)
         return readings if fits and 2 * sum(fits) >= len(fits) and not is_code else {}
@@ -144,15 +146,18 @@ def total_rows(rows: Sequence[Sequence[str]]) -> list[int]:
     """The rows that sum up others: labelled as totals, or last and unlabelled, and with a cell that adds up."""
     totals: list[int] = []
     for at, row in enumerate(rows):
-        label = next((cell for cell in row if cell), "")
-        if at and (_TOTAL.search(label) or (at == len(rows) - 1 > 1 and not row[0] and all(r[0] for r in rows[:at]))):
+        is_last = at == len(rows) - 1
+        if at and (is_labelled_total(row) or (is_last and at > 1 and not row[0] and all(r[0] for r in rows[:at]))):
             section, whole = range(totals[-1] + 1 if totals else 0, at), sorted(set(range(at)) - set(totals))
-            is_last = at == len(rows) - 1
             if any(_adds_up(row, [rows[place] for place in part]) for part in (section, whole)[: 1 + is_last]):
                 totals.append(at)
             elif at - section.start > _LONGEST_SECTION and not is_last:
                 break  # the word is part of the data, and trying each such row would take quadratic time
     return totals
+
+
+def is_labelled_total(row: Sequence[str]) -> bool:
+    return bool(_TOTAL.search(next((cell for cell in row if cell), "")))
 
 
 def _adds_up(total: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
@@ -212,6 +217,11 @@ def _iso(day: datetime, clock: str | None) -> str:
 def _settling(readings: Mapping[str, Readings]) -> dict[str, str]:
     """The conventions that some cell can be read by alone, each with such a cell."""
     return {next(iter(read)): cell for cell, read in readings.items() if len(read) == 1}
+
+
+def _narrowed(cell: str) -> str:
+    """With ordinary digits in place of the full-width ones that East Asian keyboards type."""
+    return _FULL_WIDTH.sub(lambda found: unicodedata.normalize("NFKC", found[0]), cell)
 
 
 def _is_code(cell: str) -> bool:

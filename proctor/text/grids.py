@@ -55,7 +55,9 @@ def _table(rows: list[Row], title: str, headed: bool) -> list[str | Table]:
         groups: Iterable[str] = accumulate(above.pop(), _spanning)
         columns = [" ".join(dict.fromkeys(filter(None, names))) for names in zip(groups, columns, strict=True)]
     if columns and len(body) > 1 and _gives_units(body[0], body[1]):
-        columns = [f"{name} ({unit})" if unit else name for name, unit in zip(columns, body.pop(0), strict=True)]
+        columns = [
+            f"{name} ({unit})" if unit.strip("-–") else name for name, unit in zip(columns, body.pop(0), strict=True)
+        ]
     text, (columns, *body) = _as_text(above), _without_empty_columns([columns, *body])
     return [*[text] * bool(text), Table(columns if any(columns) else [], body, text.partition("\n")[0] or title)]
 

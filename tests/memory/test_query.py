@@ -13,6 +13,7 @@ from proctor.ingest.surrogate import Surrogate
 from proctor.storage import schema
 from proctor.text.tables import Table, row_texts
 from tests.ingest.test_pdf_tables import HEADER, ledger, parts
+from tests.office import open_document
 
 CITIES = ("Leeds", "York", "Hull")
 CUSTOMERS = "name,city,spend\n" + "".join(f"Person {n},{CITIES[n % 3]},{n}.10\n" for n in range(300))
@@ -66,6 +67,7 @@ async def test_a_count_and_a_sum_cover_every_row(memory):
         (["12,34,567", "1,000"], 1235567),
         (["12.5%", "7.5 %"], 20),
         (["1.5E+03", ".5", "", "n/a", "-"], 1500.5),
+        (["１２３．５", "1"], 124.5),
         (["2.5 kg", "3 kg"], 5.5),
     ],
 )
@@ -128,6 +130,22 @@ def test_titles_totals_repeated_headers_and_footnotes_are_no_rows(ask):
     assert ask("shop,units\nA,1\nB,2\nC,3\n", "SELECT sum(units) FROM t") == [(6,)]
 
 
+def test_a_code_fence_is_no_row(ask):
+    assert ask(f"```csv\n{column(1, 2)}```\n", "SELECT count(*) FROM t") == [(2,)]
+
+
+@pytest.mark.parametrize(
+    ("text", "sql", "note"),
+    [
+        (column(45366, 45598), "SELECT count(*) FROM t WHERE v > '2024-06-01'", "If they are dates"),
+        ("shop,units\nA,1\nB,2\nTotal,9\n", "SELECT sum(units) FROM t", "not the sum of the others"),
+    ],
+)
+def test_what_may_mean_something_else_is_noted(ask, memory, text, sql, note):
+    ask(text, sql)
+    assert note in memory.query("data.csv", sql, user="ana").text
+
+
 def test_a_workbook_computes_with_the_digits_that_its_cells_hide(memory):
     book, data = openpyxl.Workbook(), io.BytesIO()
     for sheet, rows in ((book.active, 3), (book.create_sheet("Later"), 2)):
@@ -143,6 +161,17 @@ def test_a_workbook_computes_with_the_digits_that_its_cells_hide(memory):
     assert [(info.name, info.rows) for info in described(memory).values()] == [("book.xlsx#1", 3), ("book.xlsx#2", 2)]
     with pytest.raises(InputError, match=r"book.xlsx#1 \(3 rows.*book.xlsx#2 \(2 rows.*Later"):
         memory.query("book.xlsx", sql, user="ana")
+
+
+def test_an_opendocument_sheet_computes_with_its_values_however_they_are_shown(memory):
+    cell = "<table:table-cell {}><text:p>{}</text:p></table:table-cell>".format
+    day = cell('office:value-type="date" office:date-value="2024-02-01"', "01/02/24")
+    amount = cell('office:value-type="currency" office:currency="EUR" office:value="1234.567"', "1.235 €")
+    rows = [cell("", "Day") + cell("", "Amount"), day + amount, day + amount]
+    table = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+    data = open_document("spreadsheet", f'<table:table table:name="A">{table}</table:table>')
+    memory.add(files=[File(data, name="a.ods")], user="ana")
+    assert memory.query("a.ods", "SELECT max(day), sum(amount) FROM t", user="ana").rows == [("2024-02-01", 2469.134)]
 
 
 @pytest.mark.slow

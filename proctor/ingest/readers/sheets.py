@@ -77,10 +77,12 @@ class SheetFiles:
 
 
 def unrounded(file: Attachment, limits: Limits) -> Attachment:
-    """An Excel workbook with all the digits of its cells shown, since a sum of rounded values is off."""
-    if file.mime != OFFICE["xlsx"]:
+    """A workbook with all the digits of its cells shown, since a sum of rounded values is off."""
+    if file.mime not in (OFFICE["xlsx"], OFFICE["ods"]):
         return file
     with opened(file, limits) as package:
+        if file.mime == OFFICE["ods"]:
+            return replace(file, data=package.with_parts({"content.xml": _with_open_values(package)}))
         part, styles = _styles(package)
         codes = _BUILT_IN_FORMATS | {
             int(each.get("numFmtId", 0)): each.get("formatCode", "") for each in styles.iterfind("{*}numFmts/*")
@@ -92,6 +94,17 @@ def unrounded(file: Attachment, limits: Limits) -> Attachment:
                 unit = "%" if "%" in digits else f'" {currency[0]}"' if currency else ""
                 _set_format(styles, style, f"0.0##############{unit}")
         return replace(file, data=package.with_parts({part: tostring(styles)} if part else {}))
+
+
+def _with_open_values(package: Package) -> bytes:
+    """An OpenDocument cell holds its value beside the text that it shows."""
+    content = package.xml("content.xml")
+    for cell in content.iterfind(".//{*}table-cell"):
+        kind, value = attribute(cell, "value-type"), attribute(cell, "date-value") or attribute(cell, "value")
+        if value and (line := cell.find("{*}p")) is not None:
+            shown = f"{float(value) * 100:.15g}%" if kind == "percentage" else f"{value} {attribute(cell, 'currency')}"
+            line.text, line[:] = shown.strip(), []
+    return tostring(content)
 
 
 def _with_struck_runs(package: Package, changed: Mapping[str, bytes], sheets: list[str]) -> dict[str, bytes]:

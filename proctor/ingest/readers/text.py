@@ -27,6 +27,7 @@ _FRAGMENT = re.compile(rf"{_PREAMBLE}<(?:div|p|table|h[1-6]|ul|ol|style|span|sec
 _TAG = re.compile(r"<[a-z][a-z0-9]*[\s>/]", re.IGNORECASE)
 
 _SEPARATORS = "\t;|,"  # the first of equals wins, since a comma is the likeliest to be part of a value
+_FENCED = re.compile(r"\s*```\w*\n(.*\n)```\s*", re.DOTALL)  # as it is copied from a chat
 _DECLARED = re.compile(r'"?sep=(.)"?\n')  # Excel's own hint
 _NUMBER = re.compile(r"\W{0,3}\d[\d.,' \xa0\u202f]*\W{0,3}")
 _UNSPLIT = re.compile(r'^\s|[\t|]|[;,](?!\s)|^"|"$')
@@ -67,6 +68,8 @@ class DelimitedFiles:
     def read(self, file: Attachment, limits: Limits) -> Reading | None:
         declared = _DECLARED.match(file.text)
         text = file.text[declared.end() :] if declared else file.text
+        if file.is_named(".csv", ".tsv") and (fenced := _FENCED.fullmatch(text)):
+            text = fenced[1]
         sample, separator = text[:_SAMPLE_LENGTH], separator_of(file.text)
         if not (declared or file.is_named(".csv", ".tsv", ".tab", ".psv") or _is_table(sample, separator)):
             return None

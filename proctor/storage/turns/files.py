@@ -85,10 +85,10 @@ class Files:
                 pages[page].append(text)
         return ["\n".join(texts) for texts in pages.values()] or [""]
 
-    def is_being_read(self, file: FileRow) -> bool:
+    def is_being_read(self, file: FileRow, jobs: Sequence[str] = ("read", "caption")) -> bool:
         """Whether OCR or a caption for it, or for a file inside it, is still to come."""
         theirs = select(_pictures.key).join(schema.files).where((_files.key == file.key) | is_inside(file))
-        waits = exists().where(schema.jobs.c.picture.in_(theirs), schema.jobs.c.kind.in_(["read", "caption"]))
+        waits = exists().where(schema.jobs.c.picture.in_(theirs), schema.jobs.c.kind.in_(jobs))
         with self._database.read() as connection:
             return bool(connection.scalar(select(waits)))
 
