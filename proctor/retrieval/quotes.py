@@ -19,7 +19,7 @@ from proctor.storage.records import DIGEST, ENTRY, PINNED, Passage, timestamp
 GAP = "[...]"
 MISSING = "[forgotten or replaced]"
 
-_PROFILE_HEADINGS = {PINNED: "Pinned by the app", DIGEST: "Digest of the user"}
+_PROFILE_HEADINGS = {PINNED: "Pinned by the app", DIGEST: "Digest of the user, from all they said up to {day}"}
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")  # strftime would follow the host's locale
 _PLAIN_NAME, _PLAIN_SPEAKER = re.compile(r"[\w./@+-]+"), re.compile(r"\w[\w .'-]*")
 _SLOT = re.compile(r"\{(\w+):(-?\d+)\}")
@@ -48,7 +48,9 @@ class Quoter:
         sections, evidence = [], {}
         for number, (_, grouped) in enumerate(groupby(sorted(quotes, key=_place), lambda q: source_of(q.passage)), 1):
             group = list(grouped)
-            pieces = [self.heading(group[0].passage, number), *self._table_notes(group, quotes)]
+            lines = [quote.passage for quote in group if DIGEST in quote.passage.tags]  # dated by the latest
+            head = max(lines, key=lambda line: line.at.date(), default=group[0].passage)
+            pieces = [self.heading(head, number), *self._table_notes(group, quotes)]
             for before, quote, after in zip([None, *group], group, [*group[1:], None], strict=False):
                 pieces += self._lines(quote, before, after)
                 evidence[quote.passage.key] = self._evidence(quote, number, _goes_on(before, quote))
@@ -57,7 +59,7 @@ class Quoter:
 
     def heading(self, passage: Passage, number: int) -> str:
         if profile := _profile_part(passage):
-            return f"[{number}] {_PROFILE_HEADINGS[profile]}"
+            return f"[{number}] {_PROFILE_HEADINGS[profile].format(day=passage.at.date())}"
         words = [f"[{number}]", day_of(passage.at.date())]
         if passage.file:
             words.append(f"{{name:{passage.key}}}" + (f" page {passage.page}" if passage.page else ""))

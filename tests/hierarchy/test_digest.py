@@ -18,9 +18,7 @@ WORK = "Works at Globex (Acme before).", ["jan", "mar"]
 
 
 def strike(memory):
-    store = memory.engine.store
-    owner = store.passages.owner("ana").key
-    return store.digests.strike(owner, [line.key for line in store.digests.lines(owner)])
+    return [memory.unpin(fact.id, user="ana") for fact in memory.profile(user="ana") if fact.text == WORK[0]]
 
 
 def test_a_line_stays_until_it_is_rewritten_or_dropped(career):
@@ -67,7 +65,7 @@ def test_secrets_stay_out_even_if_the_manager_writes_them(ana, secret, lines):
 
 
 def test_a_struck_line_is_not_written_again(career):
-    assert strike(career.memory) and not strike(career.memory) and career.memory.engine.digest("ana") == ""
+    assert strike(career.memory) == [True] and strike(career.memory) == [] and career.memory.engine.digest("ana") == ""
     career.tell("again", "2024-04-01", "I work at Globex, Acme was before.", f"digest work | {WORK[0]} | 3")
     assert digest(career.memory) == [] and f'again:\n"{WORK[0]}"' in career.manager.prompts[-1]
 

@@ -92,7 +92,7 @@ def test_a_change_that_lies_ahead_holds_from_its_day_and_can_be_put_off(career):
     ]
     assert start("jun", "2024-06-01", "2024-10-01", "Initech") == [
         "valid from 2024-03-01 until 2024-10-01",
-        "told on 2024-05-01, and replaced before it held",
+        "told on 2024-05-01 and replaced before it held",
         "valid from 2024-10-01",
     ]
 

@@ -6,7 +6,7 @@ from itertools import product
 import pytest
 from sqlalchemy import select
 
-from proctor import Policy
+from proctor import Verdict
 from proctor.storage import ledger_schema, schema
 from proctor_integrations.cli import main
 from tests.hierarchy.helpers import Scripted, reply
@@ -14,6 +14,11 @@ from tests.hierarchy.helpers import Scripted, reply
 SECRET = "The word that opens the hut is juniper."  # nothing in its form gives it away
 FILED = "vault | The hut opens to juniper. | <opens>", "semantic | Juniper has to do with the hut. | <opens>"
 SYLLABLES = list(map("".join, product("bdfglmprst", "aeiou", "bdgmnpt")))
+
+
+class Overflowing:
+    def assess(self, signals):
+        return Verdict(1.0, complete=0.0)
 
 
 def song(number):
@@ -31,23 +36,23 @@ def notes(memory, tags):
 
 
 @pytest.fixture
-def hiker(open_memory, memory):
+def hiker(open_memory):
     """The manager comes late, when the secret is already on a note."""
+    memory = open_memory(colglyph=True)
     for number, said in enumerate([SECRET, *map(song, range(2, 48))], 1):
         memory.add(said, user="ana", session="s", at="2024-01-05", id=f"t{number}")
     memory.flush()
     assert "juniper" in notes(memory, "note")
-    hiker = Scripted(open_memory)
+    hiker = Scripted(open_memory, colglyph=True, judge=Overflowing())
     assert hiker.flush(reply(*FILED)) == []
     return hiker
 
 
+@pytest.mark.slow
 def test_the_vault_is_on_no_note(hiker):
     assert song(2) in notes(hiker.memory, "note")
     assert "juniper" not in notes(hiker.memory, "note").lower()
-    found = hiker.memory.recall(
-        "List everything I sang hiking, and what opens the hut.", user="ana", budget=200, policy=Policy(threshold=1.0)
-    )
+    found = hiker.memory.recall("List everything I sang hiking, and what opens the hut.", user="ana", budget=200)
     assert [image.kind for image in found.images] == ["note"]
     assert "t1" not in found.images[0].turns
 
@@ -62,7 +67,6 @@ def test_all_that_may_hold_a_secret_is_hidden_but_still_recalled(ana):
     store = ana.memory.engine.store
     store.filing.queue_backlog()
     hidden = store.entries.hidden_passages(store.passages.owner("ana").key)
-    ana.replies = ["END"]
     passages = rows(ana.memory, select(schema.passages))
     assert hidden == {passage.key for passage in passages if "juniper" in passage.text.lower()}
     assert "juniper" not in str(rows(ana.memory, select(ledger_schema.details)))

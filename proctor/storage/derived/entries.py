@@ -33,7 +33,6 @@ class FiledEntry:
     since: datetime
     until: datetime | None
     sources: tuple[Source, ...]
-    secret: bool  # one of its sources fed the vault
 
     @property
     def turns(self) -> frozenset[int]:
@@ -42,7 +41,7 @@ class FiledEntry:
     @property
     def validity(self) -> str:
         if self.until and timestamp(self.until) <= timestamp(self.since):
-            return f"told on {self.at.date()}, and replaced before it held"
+            return f"told on {self.at.date()} and replaced before it held"
         if self.until:
             return f"valid from {self.since.date()} until {self.until.date()}"
         if self.store == "episodic":
@@ -82,9 +81,8 @@ class Entries:
 
     def _select(self, owner: int, which: ColumnElement[bool]) -> list[FiledEntry]:
         own = _entries.passage, _entries.lineage, _entries.store, _entries.since, _passages.text, _passages.at
-        secret = _turns.key.in_(vault_turns(owner)).label("secret")
         query = (
-            select(*own, secret, _turns.key, _turns.id, _turns.session, _turns.timestamp)
+            select(*own, _turns.key, _turns.id, _turns.session, _turns.timestamp)
             .join(schema.passages, _passages.key == _entries.passage)
             .join(schema.derivations, _links.passage == _entries.passage)
             .join(schema.turns, _turns.key == _links.turn)
@@ -105,8 +103,7 @@ class Entries:
                 until = since
             next_told[lineage] = at
             sources = tuple(Source(row.key, row.id, row.session, row.timestamp) for row in rows)
-            is_secret = any(row.secret for row in rows)
-            entries.append(FiledEntry(key, lineage, store, text, at, since, until, sources, is_secret))
+            entries.append(FiledEntry(key, lineage, store, text, at, since, until, sources))
             if until is None or begins < timestamp(until):  # what never held ends nothing
                 next_begins[lineage] = since
         return entries[::-1]
