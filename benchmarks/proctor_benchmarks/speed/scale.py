@@ -99,7 +99,7 @@ def _open(folder: Path, reranker: bool | None = False) -> Iterator[Memory]:
 
 
 def _fill(folder: Path, users: int, turns_each: int, seed: int, progress: Progress) -> None:
-    """Store and summarise every user's history, then ask each a question, which brings them into the index."""
+    """Store every user's history, then ask each a question, which brings them into the index."""
     total, [question] = users * turns_each, questions(turns_each, 1, seed)
     memory = Memory(folder, embedder=InstantEmbeddings(), background=False, notes=False, reranker=False)
     with memory, progress(f"Storing {total:,} turns") as report:

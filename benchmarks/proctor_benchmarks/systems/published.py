@@ -50,7 +50,7 @@ _EVASIVE = re.compile(r"^\W*$|does not hold|(do not|don't|cannot|can't) (know|te
 class M3Proctor:
     """M3Exam's recipe (arXiv 2606.07402): cosine, fixed modality boosts, and a draft to judge.
 
-    Its captions, chart transcriptions and summaries are Proctor's, so the two differ only in the query.
+    Its captions and chart transcriptions are Proctor's. It lacks the paper's session summaries, which a model writes.
     """
 
     reused = True  # its slow work is Proctor's
@@ -95,14 +95,12 @@ class M3Proctor:
         if user not in self._indexes:
             return bias, []
         chunks, vectors = self._indexes[user]
-        boosts = {kind: boost for kind, boost in _BOOSTS.items() if kind in bias} | {"summary": 0.10}
+        boosts = {kind: boost for kind, boost in _BOOSTS.items() if kind in bias}
         cosines = vectors @ self._embeddings.query(question)
         places = np.argsort(-cosines, kind="stable")[:_POOL].tolist()
         places.sort(key=lambda place: -cosines[place] - boosts.get(_kind(chunks[place]), 0.0))
         pool = [chunks[place] for place in places]
         kept = pool[:_KEPT]
-        if all(_kind(chunk) != "summary" for chunk in kept):
-            kept += [chunk for chunk in pool if _kind(chunk) == "summary"][:1]
         if len({chunk.session for chunk in kept}) == 1:
             kept += [chunk for chunk in pool if chunk.session != kept[0].session][:1]
         named = {name: chunk for chunk in reversed(pool + chunks) if (name := chunk.quotes[0].name)}
@@ -133,8 +131,6 @@ def _chunks(store: Store, user: str, turns: dict[str, Turn]) -> Iterator[Chunk]:
             yield Chunk(chunking.date_of(turn), (quote,), (Visual(turn.id, file),), turn.session)
         elif surrogate.text.strip():
             yield from chunking.page_chunks(turn, file, picture.page, f"{surrogate.caption}\n{surrogate.text}".strip())
-    for session, summary in _summaries_of(store, owner.key).items():
-        yield Chunk(f"[summary of {session}]", (Quote(summary, None, "summary"),), session=session)
 
 
 def _kind(chunk: Chunk) -> str:
@@ -169,7 +165,7 @@ class _Page:
 class Dvr:
     """VizoMem's DVR: the raw history as notes, found by ColGlyph alone, and sent with no text.
 
-    It reuses the notes in Proctor's store, and draws the last, partly filled page that Proctor leaves as text.
+    It reuses any notes in Proctor's store, and draws and encodes the rest.
     """
 
     def __init__(self, setup: Setup) -> None:
@@ -182,7 +178,6 @@ class Dvr:
 
     def remember(self, user: str, turns: Sequence[Turn]) -> None:
         self._proctor.remember(user, turns)
-        self._proctor.memory.flush(retry=True)  # which encodes the notes
         self.reused = self._proctor.reused
         self._pages.cache_clear()
         self._image.cache_clear()
@@ -224,12 +219,3 @@ def _pictures_of(store: Store, owner: int, *, notes: bool = False) -> list[Store
         keys = list(connection.scalars(shared.order_by(pictures.key)))
     found = {key: picture for some in batches(keys) for key, picture in store.pictures.get(owner, some).items()}
     return [found[key] for key in keys]
-
-
-def _summaries_of(store: Store, owner: int) -> dict[str, str]:
-    """By the session's name."""
-    passages, sessions = schema.passages.c, schema.sessions.c
-    query = select(sessions.name, passages.text).join(schema.sessions, sessions.key == passages.session)
-    query = query.where(passages.owner == owner, passages.tags == "summary").order_by(sessions.key)
-    with store.database.read() as connection:
-        return {row.name: row.text for row in connection.execute(query)}
