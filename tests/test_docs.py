@@ -88,7 +88,7 @@ def test_the_quickstart(run):
 @pytest.mark.parametrize(
     ("protocol", "printed"),
     [
-        ("GpxReader", "Waypoint | Latitude | Longitude\nScafell Pike | 54.45 | -3.21\n"),
+        ("GpxReader", "> Waypoint | Latitude | Longitude\n> Scafell Pike | 54.45 | -3.21\n"),
         ("ServiceOcr", "No parking on Sundays"),
         ("ColourEncoder", "['second.png']"),
         ("OverlapReranker", "under the blue pot"),
