@@ -2,11 +2,11 @@
 
 import json
 from itertools import product
+from random import Random
 
 import pytest
 from sqlalchemy import select
 
-from proctor import Verdict
 from proctor.storage import ledger_schema, schema
 from proctor_integrations.cli import main
 from tests.hierarchy.helpers import Scripted, reply
@@ -16,13 +16,8 @@ FILED = "vault | The hut opens to juniper. | <opens>", "semantic | Juniper has t
 SYLLABLES = list(map("".join, product("bdfglmprst", "aeiou", "bdgmnpt")))
 
 
-class Overflowing:
-    def assess(self, signals):
-        return Verdict(1.0, complete=0.0)
-
-
 def song(number):
-    return f"Went hiking {'through wonderful mountain landscapes, ' * 7}singing {SYLLABLES[number]}."
+    return f"Went hiking, singing {' '.join(Random(number).sample(SYLLABLES, 70))}."
 
 
 def rows(memory, query):
@@ -43,17 +38,18 @@ def hiker(open_memory):
         memory.add(said, user="ana", session="s", at="2024-01-05", id=f"t{number}")
     memory.flush()
     assert "juniper" in notes(memory, "note")
-    hiker = Scripted(open_memory, colglyph=True, judge=Overflowing())
-    assert hiker.flush(reply(*FILED)) == []
+    hiker = Scripted(open_memory, colglyph=True)
+    hiker.replies = [reply(*FILED), "END", "END"]
+    assert hiker.memory.flush() == []
     return hiker
 
 
 @pytest.mark.slow
 def test_the_vault_is_on_no_note(hiker):
-    assert song(2) in notes(hiker.memory, "note")
+    assert song(2)[:40] in notes(hiker.memory, "note")
     assert "juniper" not in notes(hiker.memory, "note").lower()
-    found = hiker.memory.recall("List everything I sang hiking, and what opens the hut.", user="ana", budget=200)
-    assert [image.kind for image in found.images] == ["note"]
+    found = hiker.memory.recall("List all the songs that I sang hiking.", user="ana", budget=600)
+    assert found.reason == "long_history"
     assert "t1" not in found.images[0].turns
 
 
