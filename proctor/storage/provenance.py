@@ -65,10 +65,11 @@ def read_provenance(database: Database, passages: Sequence[Passage], shared: Col
     )
 
 
-def owners_of(database: Database, passages: Sequence[int]) -> list[int]:
+def owners_of(database: Database, passages: Sequence[int], pictures: Sequence[int] = ()) -> list[int]:
     old = schema.superseded_passages.c
-    pictures = select(old.picture).where(old.passage.in_(passages))
-    query = select(_passages.owner).where(_passages.key.in_(passages) | _passages.picture.in_(pictures)).distinct()
+    read_since = select(old.picture).where(old.passage.in_(passages))
+    chosen = _passages.key.in_(passages) | _passages.picture.in_(read_since) | _passages.picture.in_(pictures)
+    query = select(_passages.owner).where(chosen).distinct()
     with database.read() as connection:
         return list(connection.scalars(query))
 

@@ -108,7 +108,7 @@ def test_a_trace_shows_the_whole_question_all_that_was_sent_and_why(page, url, m
     for number in range(20):
         memory.add(f"Locker {number} holds {'many spare parts, ' * 12}and its code is {7000 + number}.", user="cy")
     question = f"List every locker and its code, {'and I do mean each locker, ' * 15}with none left out."
-    found = memory.recall(question, user="cy", budget=4000, policy=Policy(fill_budget=True))
+    found = memory.recall(question, user="cy", budget=4000)
     assert len(found.evidence) > 12
     page.goto(f"{url}questions/{found.id}")
     assert page.locator(".sent pre").text_content() == found.text

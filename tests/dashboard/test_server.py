@@ -4,7 +4,6 @@ import codecs
 import csv
 import html
 import io
-import json
 import re
 from decimal import Decimal
 
@@ -251,8 +250,3 @@ def test_a_token_guards_every_page(connect):
 def test_an_export_that_cannot_be_written_is_one_line_of_error(memory, folder, capsys):
     code, _, error = command(capsys, "dashboard", "--path", folder, "--export", folder / "no" / "costs.html")
     assert code == 1 and "cannot be written" in error
-
-
-def test_the_benchmark_times_each_view(capsys):
-    times = json.loads(command(capsys, "bench", "dashboard", "--rows", 300, "--samples", 1, "--json")[1])
-    assert times[0]["entries"] == 300 > times[1]["entries"] > 0

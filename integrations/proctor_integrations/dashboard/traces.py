@@ -19,7 +19,7 @@ from proctor.visual.pixels import Pixels
 from proctor.visual.typesetter import PageStyle
 
 _LARGEST_SIDE = 512  # an export holds the pictures of a hundred questions
-_FORGOTTEN = "Forgotten, replaced or indexed anew since"
+_FORGOTTEN = "Forgotten or replaced since"
 _IN_VAULT = "Hidden: it is, or may be, in the vault"
 
 
@@ -69,10 +69,12 @@ class _Visible:
             if (user := store.passages.owner_by_key(owner)) is None:
                 continue
             hidden, self.users[owner] = store.entries.hidden_passages(owner), user.name
-            for passage in store.passages.by_key(owner, list(passages)):
-                self._passages[passage.key] = _IN_VAULT if passage.key in hidden else passage
-            for first in store.passages.of_pictures(owner, pictures, 1):
+            found = store.passages.as_they_were(owner, list(passages))
+            for first in store.passages.of_pictures(owner, {*pictures, *(it.picture or 0 for it in found)}, 1):
                 self._pictures[first.picture] = _IN_VAULT if first.key in hidden else first
+            for passage in found:  # a picture's earlier text has a key of its own
+                is_hidden = passage.key in hidden or self.picture(passage.picture) == _IN_VAULT
+                self._passages[passage.key] = _IN_VAULT if is_hidden else passage
 
     def passage(self, key: int) -> Passage | str:
         return self._passages.get(key, _FORGOTTEN)
@@ -120,13 +122,12 @@ class Traces:
 
     def _sent(self, rung: str | None, recipe: Recipe, visible: _Visible) -> Sent:
         hidden = {key for key in _keys_in([recipe])[0] if visible.passage(key) == _IN_VAULT}
-        hidden |= {key for key, picture in recipe["passages"] if visible.picture(picture) == _IN_VAULT}
-        text, missing = _replay(self._store, recipe, visible, hidden)
+        sent = replay(self._store, recipe, list(visible.users), hidden)
         attachments = [self._picture(visible.picture(key), clip, recipe["side"]) for key, clip in recipe["pictures"]]
         drawn = [found for found in map(visible.passage, recipe["note"]) if isinstance(found, Passage)]
         attachments += self._notes(drawn, len(recipe["note"]) - len(drawn))
         withheld = sum(key in hidden for key, _ in recipe["passages"])
-        return Sent(rung, text, attachments, missing - withheld, withheld)
+        return Sent(rung, sent.text, attachments, sent.missing - withheld, withheld)
 
     def _picture(self, first: Passage | str, clip: Box | None, side: int) -> Attachment:
         if isinstance(first, str):
@@ -151,11 +152,6 @@ class Traces:
         typesetter = self._pixels.typesetter(PageStyle())
         pages = ((page.draw(typesetter), page.note.lines) for page in set_out(drawn, typesetter))
         return [Attachment(caption, _data_url(image.data, image.mime), "\n".join(lines)) for image, lines in pages]
-
-
-def _replay(store: Store, recipe: Recipe, visible: _Visible, hidden: Collection[int]) -> tuple[str, int]:
-    it = replay(store, recipe, list(visible.users), hidden)
-    return it.text, it.missing
 
 
 def _keys_in(recipes: list[Recipe]) -> tuple[set[int], set[int]]:
