@@ -93,10 +93,10 @@ def page_texts(reading: Reading) -> list[str]:
 
 def tables_of(reading: Reading) -> list[tuple[int | None, Table]]:
     """Each table, with the number of its page if the file has pages."""
-    pages = [*enumerate(_pages(reading), 1)] or [(None, Page(reading.content))]
+    pages: list[tuple[int | None, Page]] = [*enumerate(_pages(reading), 1)]
     return [
         (number, replace(part, title=part.title or page.title))
-        for number, page in pages
+        for number, page in pages or [(None, Page(reading.content))]
         for part in _prose_and_tables(page.content)
         if isinstance(part, Table)
     ]

@@ -116,7 +116,7 @@ def exported_chats(parsed: object) -> list[Chat]:
     chats = []
     for number, conversation in enumerate(conversations, 1):
         try:
-            messages = list((_reader_of(conversation) or _chatgpt)(conversation))
+            messages = list((_reader_of(conversation) or _chatgpt)(dict(conversation)))
             key = conversation.get("uuid") or conversation.get("conversation_id") or conversation.get("id")
             title = conversation.get("title") or conversation.get("name") or ""
             chats.append(Chat(messages, str(key or conversation.get("create_time") or title), str(title)))
@@ -248,17 +248,21 @@ def _open(given: Any, name: str, closing: ExitStack) -> tuple[list[_Member], Cal
     elif source.is_dir():
         members = _within(source)
     else:
-        return [_Member(name, partial(source.open, "rb"))], partial(_within, source.parent)
+        return [_Member(name, partial(_open_file, source))], partial(_within, source.parent)
     documents = sorted((member for member in members if _CONVERSATIONS.fullmatch(member.name)), key=attrgetter("name"))
     if not documents:
         raise InputError(f"{name} holds no conversations.json. {_FORM}")
     return documents, lambda: members
 
 
+def _open_file(path: Path) -> IO[bytes]:
+    return path.open("rb")
+
+
 def _within(folder: Path) -> list[_Member]:
     """Only as deep as an export goes, since the folder may be someone's home."""
     paths = (path for pattern in ("*", "*/file*", "*/*/file*") for path in folder.glob(pattern) if path.is_file())
-    return [_Member(path.name, partial(path.open, "rb")) for path in paths]
+    return [_Member(path.name, partial(_open_file, path)) for path in paths]
 
 
 def _parsed(document: _Member, name: str, limits: Limits) -> list[Any]:

@@ -6,7 +6,8 @@ from proctor.ingest.limits import Limits
 from proctor.ingest.pdf import PdfReader
 from proctor.ingest.readers.registry import FileReaders
 
-READERS = FileReaders(PdfReader())
+PDFS = PdfReader()
+READERS = FileReaders(PDFS)
 
 
 class Stored:

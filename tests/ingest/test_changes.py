@@ -8,10 +8,10 @@ from openpyxl.cell.rich_text import CellRichText, TextBlock
 from openpyxl.cell.text import InlineFont
 from openpyxl.styles import Font
 
+from proctor import File
 from proctor.ingest.documents import requoted
-from proctor.ingest.pdf import PdfReader
 from tests import office
-from tests.ingest.readings import Stored
+from tests.ingest.readings import PDFS, Stored
 from tests.ingest.test_pdf_tables import HEADER, ledger, parts
 
 
@@ -44,7 +44,7 @@ def test_struck_text_in_a_pdf_is_marked_and_underlined_or_ruled_text_is_not(how)
 def test_a_struck_cell_of_a_table_in_a_pdf_is_marked():
     with pymupdf.open(stream=ledger([HEADER, *parts(5)])) as document:
         strike(document[0], "3.50", "line")
-        found = PdfReader().tables(document.tobytes(), 1, name="stock.pdf")
+        found = PDFS.tables(document.tobytes(), 1, name="stock.pdf")
     assert [row[3] for row in found.tables[0].rows] == ["0.50", "1.50", "2.50", "~~3.50~~", "4.50"]
     assert "3.50" not in found.text
 
@@ -125,6 +125,14 @@ def test_a_thread_gives_each_statement_once_and_in_order_with_its_date(style):
     repeated = set(map(id, requoted(apart)))
     for passages in (last, together, [passage for passage in apart if id(passage) not in repeated]):
         assert statements(passages) == expected and len(passages) == 3
+
+
+def test_recall_sends_each_statement_of_a_thread_once(memory):
+    for number, mail in enumerate(thread("plain")):
+        memory.add(files=[File(mail.as_bytes(), name=f"mail {number}.eml")], user="ana")
+    text = " ".join(memory.recall("What is the price a unit in my mail?", user="ana").text.split())
+    assert [text.count(price) for price in ("40 a unit", "35 a unit")] == [1, 1]
+    assert text.index("40 a unit") < text.index("35 a unit")
 
 
 def test_answers_between_quoted_lines_stay_by_their_questions():

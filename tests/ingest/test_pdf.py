@@ -21,6 +21,8 @@ from proctor.ingest.limits import Limits
 from proctor.ingest.pdf import Document, PdfReader, Stored
 from proctor.ingest.pdf.characters import clean, is_garbled
 
+pytestmark = pytest.mark.slow
+
 Draw = Callable[[pymupdf.Page], object]
 LIMITS = Limits()
 RED = (1, 0, 0)

@@ -3,8 +3,9 @@
 import pymupdf
 import pytest
 
-from proctor import File, Policy
+from proctor import Limits
 from proctor.ingest.pdf.tables import table_of
+from tests.ingest.readings import PDFS
 
 HEADER = ("Part", "Supplier", "Stock", "Price")
 PER_PAGE = 12
@@ -33,30 +34,32 @@ def ledger(*tables, ruled=True, small_print=1):
         return document.tobytes()
 
 
-def passages_with(word, memory, data):
-    memory.add(files=[File(data, name="stock.pdf")], user="ana")
-    assert memory.flush() == []
-    found = memory.recall(f"What is known of {word}?", user="ana", policy=Policy(mode="never"))
-    return [evidence.text for evidence in found.evidence if word in evidence.text]
+def tables_in(data):
+    """Those of each page in turn, as the queue reads them."""
+    carried, tables = [], []
+    for page in PDFS.read(data, name="stock.pdf", password=None, limits=Limits()).pages:
+        found = PDFS.tables(data, page.number, name="stock.pdf", carried=carried if page.table_start else [])
+        carried, tables = found.carried, tables + found.tables
+    return [(tuple(table.columns), tuple(row)) for table in tables for row in table.rows]
 
 
-@pytest.mark.parametrize(("count", "ruled", "small_print"), [(30, True, 3), (24, False, 1)])
-def test_a_row_comes_once_and_with_the_header_of_an_earlier_page(memory, count, ruled, small_print):
-    *_, last = rows = parts(count)  # the 24th is alone on its page
-    [passage] = passages_with(last[0], memory, ledger([HEADER, *rows], ruled=ruled, small_print=small_print))
-    assert "Part | Supplier | Stock | Price" in passage and " | ".join(last) in passage
+@pytest.mark.slow
+@pytest.mark.parametrize(("count", "ruled", "small_print"), [(20, True, 3), (12, False, 1)])
+def test_a_row_comes_once_and_with_the_header_of_an_earlier_page(count, ruled, small_print):
+    rows = parts(count)  # the 12th is alone on its page
+    assert tables_in(ledger([HEADER, *rows], ruled=ruled, small_print=small_print)) == [(HEADER, row) for row in rows]
 
 
-def test_rows_of_words_are_not_taken_for_a_header(memory):
-    staff = [("Name", "Town", "Trade"), *((f"Ana{n}", f"Porto{n}", f"Welder{n}") for n in range(16))]
-    [passage] = passages_with("Ana14", memory, ledger(staff))
-    assert "Name | Town | Trade\nAna11 | Porto11 | Welder11" in passage
+@pytest.mark.slow
+def test_rows_of_words_are_not_taken_for_a_header():
+    header, rows = ("Name", "Town", "Trade"), [(f"Ana{n}", f"Porto{n}", f"Welder{n}") for n in range(16)]
+    assert tables_in(ledger([header, *rows])) == [(header, row) for row in rows]
 
 
-def test_the_next_table_keeps_its_own_header(memory):
-    shifts = [("Name", "Town", "Hours", "Rate"), *((f"Ana{n}", "Porto", "38", "21.00") for n in range(5))]
-    [passage] = passages_with("Ana3", memory, ledger([HEADER, *parts(11)], shifts))
-    assert "Name | Town | Hours | Rate" in passage and "Supplier" not in passage
+@pytest.mark.slow
+def test_the_next_table_keeps_its_own_header():
+    header, rows = ("Name", "Town", "Hours", "Rate"), [(f"Ana{n}", "Porto", "38", "21.00") for n in range(5)]
+    assert tables_in(ledger([HEADER, *parts(11)], [header, *rows]))[11:] == [(header, row) for row in rows]
 
 
 @pytest.mark.parametrize(

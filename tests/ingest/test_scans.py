@@ -14,6 +14,8 @@ from proctor.ingest.limits import Limits
 from proctor.ingest.pdf.characters import confirmed, may_be_scrambled
 from proctor.models.ocr import RapidOcr, TextBox
 
+pytestmark = pytest.mark.slow
+
 LETTER = ["Dear tenant, the boiler is old.", "Halden Heating comes on Friday.", "Leave the key with Marta."]
 NEVER, ALWAYS = Policy(mode="never"), Policy(mode="always")
 

@@ -53,6 +53,7 @@ async def test_a_count_and_a_sum_cover_every_row(memory):
     )
     assert result.table == TableInfo("customers.csv", ("name", "city", "spend"), 300)
     assert set(described(memory).values()) == {result.table}
+    assert str(result.table) in memory.recall("How many customers are in Leeds?", user="ana").text
 
 
 @pytest.mark.parametrize(

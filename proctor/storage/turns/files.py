@@ -65,7 +65,7 @@ class Files:
         query = select(_turns.messages, *TURN_ORIGIN).where(_turns.owner == owner, _turns.id == turn_id)
         with self._database.read() as connection:
             messages, *origin = connection.execute(query).first() or [[]]
-        is_wanted = origin and Scope(owner, labels=self._labels).covers(origin_of(*origin))
+        is_wanted = bool(origin) and Scope(owner, labels=self._labels).covers(origin_of(*origin))
         return [message["text"] for message in messages] if is_wanted else []
 
     def pages_with_tables(self, file: FileRow) -> dict[int, dict[str, Any]]:
