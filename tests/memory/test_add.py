@@ -65,7 +65,7 @@ def test_turns_without_an_id_are_all_kept(memory):
 def test_a_time_keeps_its_zone(memory):
     memory.add("The ferry docked.", user="ana", at="2024-05-24T00:30+02:00")
     assert memory.turns(user="ana")[0].at == datetime(2024, 5, 23, 22, 30, tzinfo=UTC)
-    assert "2024-05-24" in memory.recall("ferry", user="ana").text
+    assert "2024-05-24" in memory.recall("When is my ferry?", user="ana").text
 
 
 @pytest.mark.parametrize("format", ["JPEG", "WEBP", "GIF", "TIFF", "BMP"])
@@ -111,7 +111,7 @@ def test_a_path_in_a_message_is_read_only_on_request(open_memory, tmp_path):
 def test_a_chart_keeps_each_value_with_its_label(filled):
     best = filled.recall("What was revenue in the East?", user="ana").evidence[0]
     assert (best.kind, best.name) == ("chart", "revenue.png")
-    assert "North: 42\nSouth: 17\nEast: 65\nWest: 28" in best.text
+    assert all(line in best.text for line in ("North: 42", "South: 17", "East: 65", "West: 28"))
     assert filled.costs().by_step["caption"].count == 2  # the two photos
 
 

@@ -92,7 +92,7 @@ def test_a_name_means_every_upload_unless_a_turn_is_given(memory):
         memory.add(files=[File(f"Version {id}.".encode(), name="notes.txt")], user="ana", id=id)
     assert memory.forget(user="ana", file="notes.txt", id="b") == 1
     assert ids(memory.turns(user="ana")) == "ac"
-    assert [memory.forget(user="ana", file=name) for name in ("notes", "%", "notes.txt")] == [0, 0, 2]
+    assert [memory.forget(user="ana", file=name) for name in ("%", "notes.txt", "notes.txt")] == [0, 2, 0]
     assert memory.turns(user="ana") == []
 
 

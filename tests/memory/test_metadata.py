@@ -4,6 +4,7 @@ import pytest
 
 from proctor import File, InputError, Policy, Scope
 from proctor.storage.scope import wanted_labels
+from tests.fakes import ScriptedChat
 from tests.samples import image_block, pdf, photo
 
 QUESTION = "What is the gate code?"
@@ -74,7 +75,8 @@ def test_the_index_filters_so_that_better_matches_cannot_crowd_a_turn_out(memory
     assert "pecan" in memory.recall(QUESTION, user="ana", where={"site": "south"}).text
 
 
-def test_a_summary_has_the_metadata_that_all_its_turns_share(memory):
+def test_a_summary_has_the_metadata_that_all_its_turns_share(open_memory):
+    memory = open_memory(summarizer=ScriptedChat("They spoke of a crane."))
     for floor in (1, 2):
         memory.add(f"Floor {floor} has a lift.", user="ana", session="s", metadata={"site": "north", "floor": floor})
     memory.flush()

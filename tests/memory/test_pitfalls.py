@@ -116,11 +116,11 @@ def test_what_is_forgotten_goes_at_once_and_whole_and_others_keep_their_copy(mem
     memory.add("I like tea.", user="ana", session="s" if "id" in what else "other", id="t2")
     memory.add(files=[shared], user="ben", session="s", id="t1")
     memory.flush()
-    assert "felled" in memory.recall("walnut", user="ana").text
+    assert "felled" in memory.recall("What did my diary say about the walnut tree?", user="ana").text
     memory.forget(user="ana", **what)
-    text = memory.recall("code, diary, tree, lease, tea", user="ana").text
+    text = memory.recall("What did I say of my code, diary, tree, lease and tea?", user="ana").text
     assert ("walnut" in text, "lease" in text, "tea" in text) == (False, False, "everything" not in what)
-    assert memory.recall("lease", user="ben").evidence[0].text == "The shared lease."
+    assert memory.recall("What does my lease say?", user="ben").evidence[0].text == "The shared lease."
     assert [path.read_bytes() for path in blobs(folder)] == [shared.source]
     memory.close()
     assert files_holding(folder, "walnut") == []
@@ -139,6 +139,7 @@ print("torch" in sys.modules)
 """
 
 
+@pytest.mark.slow
 def test_a_second_process_shares_the_folder(memory, folder):
     memory.add("The code is walnut.", user="ana", id="first")
     memory.recall("code", user="ana")

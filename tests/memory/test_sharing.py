@@ -38,6 +38,7 @@ def test_one_users_words_do_not_move_anothers_ranking(filled):
     assert filled.recall("Where does my sister Marta live?", user="ana").evidence == before
 
 
+@pytest.mark.slow
 def test_threads_add_recall_and_forget_the_same_file_at_once(open_memory, folder):
     memory = open_memory(background=True)
 

@@ -121,9 +121,9 @@ def test_a_user_joins_others_under_new_keys_and_can_be_forgotten(archives, open_
         notes = connection.scalars(select(schema.pictures.c.surrogate).where(schema.pictures.c.kind == "note")).all()
         traces = connection.scalars(select(ledger_schema.details.c.trace)).all()
     assert set() < {key for note in notes for key in note["sessions"]} <= sessions
-    assert set() < {key for trace in traces for key in trace["packed"]} <= passages
-    assert set() < {key for trace in traces for key, _ in trace["retrieved"] + trace["reranked"]} <= passages
-    assert set() < {key for trace in traces for key in trace["attached"]} <= pictures
+    assert set() < {key for trace in traces for key, _ in trace["recipe"]["passages"]} <= passages
+    assert set() < {key for trace in traces for key, _ in trace["reranked"]} <= passages
+    assert set() < {key for trace in traces for key, _ in trace["recipe"]["pictures"]} <= pictures
     assert any("called Biscuit" in replay(store, trace["recipe"]).text for trace in traces)
     assert memory.forget(user="ana", everything=True) == 10
     assert (len(memory.turns(user="ben")), len(blobs(folder)), check(store)) == (1, 1, [])
