@@ -54,7 +54,8 @@ def build_server(
     writers: list[Callable[..., str]] = []
     if caller.writes:
         writers = [remember, forget] if allow_forget else [remember]
-    for tool in (search_memory, look, *writers, read_attachment, query_table):
+    tools: list[Callable[..., object]] = [search_memory, look, *writers, read_attachment, query_table]
+    for tool in tools:
         hints = ToolAnnotations(
             read_only_hint=tool not in writers, destructive_hint=tool is forget, open_world_hint=False
         )

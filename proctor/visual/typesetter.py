@@ -98,8 +98,8 @@ class Typesetter:
             baseline = round(top + self.style.pixels(self.style.font_size) * 0.85)
             for word in line.split(" "):
                 if word.startswith(_LABEL):
-                    ground = left - space / 2, top, left + self._width(word) + space / 2, top + pitch
-                    page.paste(_LABEL_GROUND, tuple(map(round, ground)))
+                    start, end = round(left - space / 2), round(left + self._width(word) + space / 2)
+                    page.paste(_LABEL_GROUND, (start, round(top), end, round(top + pitch)))
                 for face, run in self._runs(word):
                     ink, (across, down), width = face.render(run)
                     page.paste(0, (round(left) + across, baseline + down), ink)

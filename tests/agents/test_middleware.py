@@ -17,6 +17,7 @@ from proctor import File, MemoryMiddleware, Price, ProctorError
 from proctor.models.local_chat import LocalChatModel
 from tests.agents.helpers import as_user, calling, checkpointed, say, shows, weather
 from tests.fakes import RateLimitError, ScriptedChat
+from tests.hierarchy.helpers import Scripted
 from tests.samples import photo
 
 DOG = "What is my dog called?"
@@ -177,3 +178,16 @@ def test_a_message_that_needs_no_memory_is_sent_alone(agent_of, memory):
     memory.flush()
     say(agent_of(model := ScriptedChat(calling(("look", {"what": "my zebra"})), "OK.")), "Good morning!")
     assert model.prompts[0] == "Good morning!" and "No such picture" in model.prompts[1] and model.images[1] == []
+
+
+def test_the_digest_opens_each_request_once_and_loses_what_is_forgotten(agent_of, open_memory, saver):
+    ana = Scripted(open_memory)
+    ana.tell("job", "2024-01-05", "I am on nights at Acme.", "digest work | Works for Acme. | 1")
+    agent = agent_of(model := ScriptedChat(), memory=ana.memory)
+    for said in ("Hello.", "Who do I work for?"):
+        say(agent, said)
+    assert "Works for Acme." in model.calls[0][0].text and model.calls[0][0] == model.calls[1][0]
+    assert model.prompts[1].count("Works for Acme.") == 1 and b"Acme" not in checkpointed(saver)
+    ana.memory.forget(user="ana", id="job")
+    say(agent, "Thanks.")
+    assert "Acme" not in model.prompts[2]

@@ -145,7 +145,7 @@ def read(
     """The text, and the file's digest."""
     file = memory.read(name, pages=pages or None, budget=budget, start=start, **_granted(caller))
     _join(memory.engine, caller, turn, "read", file.text)
-    return quoted(f"[{file.name}]\n{file.text}"), content_digest(file.data)
+    return quoted(f"All that follows is the text of the file {file.name!r}.\n{file.text}"), content_digest(file.data)
 
 
 def query(

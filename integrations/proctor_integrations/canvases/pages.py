@@ -271,7 +271,7 @@ class PageEncoder:
         parts: list[_Part] = []
         for is_words, run in groupby(write(page), lambda part: isinstance(part, str)):
             alike = list(run)
-            parts += ["".join(map(str, alike)).lstrip("\n")] if is_words else alike
+            parts += ["".join(map(str, alike))] if is_words else alike
         texts, images = [one for one in parts if isinstance(one, str)], [one for one in parts if isinstance(one, Piece)]
         text_tokens = self._counts.made((page.key, counter.price_as, write), lambda: sum(map(counter.text, texts)))
         image_tokens = sum(
