@@ -80,10 +80,11 @@ class MemoryMiddleware(AgentMiddleware[RememberingState, Any, Any]):
 
     The user is the one who signed in to LangGraph Server, or else `user_id` in the run's context or in
     `config["configurable"]`. What went wrong with a turn's files is in the result's `memory_warnings`.
+    The model also gets the tools search_memory, look, read_attachment and query_table, where they can serve.
 
     Args:
         memory: Where to remember. Its policy decides when pictures are sent.
-        budget: The most remembered text for one turn, in tokens.
+        budget: The most remembered text for one turn, in tokens, and for each search or query of a table.
         file_budget: The same for a question about a whole file, and for one call of the tool that reads files.
         on_error: When the store fails, "raise", or "continue" without memory. It is logged either way.
         options: Who the user is, what a run may read, and what is kept of it. See `RunOptions`.

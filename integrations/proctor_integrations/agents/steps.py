@@ -161,15 +161,14 @@ class Steps:
         """Enter the usage that came with a reply in the ledger, under its question."""
         if not isinstance(reply, AIMessage):
             return
-        turn = split_turn(before)[1]
+        engine, turn = self.engine, split_turn(before)[1]
         given = references_in(recalled, turn)
-        text = sum(one["text_tokens"] for one in given) + count_tokens(digest_for(self.engine, caller))
-        text += sum(count_tokens(message.text) for message in turn if quotes_source(message))
-        text = round(text * self.engine.prices.image_rule(recalled["reader"]["name"]).text_factor)
-        call = self.engine.billing.reported(reply, asked, text, sum(one["image_tokens"] for one in given))
-        if call:
-            with self.guarded("The model's usage could not be recorded"):
-                self.engine.billing.settle(recalled["entry"], caller.user, call)
+        with self.guarded("The model's usage could not be recorded"):
+            texts = [digest_for(engine, caller), *(message.text for message in turn if quotes_source(message))]
+            text = sum(one["text_tokens"] for one in given) + sum(map(count_tokens, texts))
+            text = round(text * engine.prices.image_rule(recalled["reader"]["name"]).text_factor)
+            if call := engine.billing.reported(reply, asked, text, sum(one["image_tokens"] for one in given)):
+                engine.billing.settle(recalled["entry"], caller.user, call)
 
     def withdraw(self, recalled: Recalled) -> None:
         if recalled["entry"] is not None:

@@ -2,8 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
 from langchain.agents.middleware.types import ToolCallRequest
@@ -35,7 +36,7 @@ from proctor_integrations.agents.steps import OnError, Steps
 Result = tuple[Any, dict[str, Any]]  # the content, and the artifact
 Runtime = ToolRuntime[Any, Any]
 
-_OUTSIDE_A_GRAPH: Any = None
+_NO_GRAPH: Any = None
 _NO_PIXELS = "Pictures cannot be shown in this conversation. This is all that is known of it in words:"
 
 logger = logging.getLogger(__name__)
@@ -61,111 +62,91 @@ def memory_tools(
         on_error: When the store fails, "raise", or "continue" and tell the model. It is logged either way.
         options: See `RunOptions`. Beside `MemoryMiddleware`, the tools take its options for any not given here.
     """
-    steps = Steps(memory, options, file_budget=file_budget, on_error=on_error)
-
-    def remember(text: str, runtime: Runtime = _OUTSIDE_A_GRAPH) -> Result:
-        return _run(steps, lambda caller: (actions.remember(memory, caller, text, _turn(steps, runtime)), {}))
-
-    def forget(turn_id: str) -> Result:
-        return _run(steps, lambda caller: (actions.forget(memory, caller, turn_id), {"forgot": True}))
-
-    writers = [_tool(remember), _tool(forget)] if allow_forget else [_tool(remember)]
-    finders = [search_tool(steps, with_ids=allow_forget), look_tool(steps, inline_images)]
-    return [*finders, *writers, read_tool(steps), table_tool(steps)]
+    tools = _Tools(Steps(memory, options, file_budget=file_budget, on_error=on_error), allow_forget, inline_images)
+    writers = [tools.remember, tools.forget] if allow_forget else [tools.remember]
+    return list(map(_tool, [tools.search_memory, tools.look, *writers, tools.read_attachment, tools.query_table]))
 
 
-def search_tool(steps: Steps, *, with_ids: bool = False, by_reference: bool = False) -> BaseTool:
-    """`by_reference` keeps what is found out of the checkpoints, as a recall is."""
+@dataclass(frozen=True)
+class _Tools:
+    """Each method is a tool. Within a turn, its artifact says what it gave, for the turn's later requests."""
 
-    def search_memory(query: str, since: str = "", until: str = "", runtime: Runtime = _OUTSIDE_A_GRAPH) -> Result:
-        def search(caller: Caller) -> Result:
-            turn = _turn(steps, runtime)
+    steps: Steps
+    allow_forget: bool = False
+    inline_images: bool = False
+    by_reference: bool = False  # what a search finds stays out of the checkpoints, as a recall does
+
+    def search_memory(self, query: str, since: str = "", until: str = "", runtime: Runtime = _NO_GRAPH) -> Result:
+        with self._call(runtime) as (memory, caller, turn):
             text, found = actions.search(
-                steps.memory, caller, query, since, until, with_ids=with_ids, budget=steps.budget, turn=turn
+                memory, caller, query, since, until, with_ids=self.allow_forget, budget=self.steps.budget, turn=turn
             )
-            if turn is None or text == NOTHING_FOUND:
-                return text, {}
-            return BY_REFERENCE if by_reference else text, {"passages": found}
+        if turn is None or text == NOTHING_FOUND:
+            return _result(text)
+        return _result(BY_REFERENCE if self.by_reference else text, {"passages": found})
 
-        return _run(steps, search)
-
-    return _tool(search_memory)
-
-
-def look_tool(steps: Steps, inline_images: bool = False) -> BaseTool:
-    def look(what: str, runtime: Runtime = _OUTSIDE_A_GRAPH) -> Result:
-        engine, turn = steps.engine, _turn(steps, runtime)
-
-        def show(caller: Caller) -> Result:
-            if isinstance(found := actions.look(engine, caller, what, turn), str):
-                return found, {}
+    def look(self, what: str, runtime: Runtime = _NO_GRAPH) -> Result:
+        with self._call(runtime) as (memory, caller, turn):
+            if not (turn or self.inline_images):
+                return _result(f"{_NO_PIXELS}\n{actions.search(memory, caller, what)[0]}")
+            if isinstance(found := actions.look(memory.engine, caller, what, turn), str):
+                return _result(found)
             if turn:
-                return "It is shown after this result, until the user's next message.", {"pictures": found}
-            shown = expand(engine, caller.users, found, reader_for(engine, None))
-            return [text_block(shown.text), *(image.block() for image in shown.images)], {}
+                return _result("It is shown after this result, until the user's next message.", {"pictures": found})
+            shown = expand(memory.engine, caller.users, found, reader_for(memory.engine, None))
+        return _result([text_block(shown.text), *(image.block() for image in shown.images)])
 
-        def describe(caller: Caller) -> Result:
-            return f"{_NO_PIXELS}\n{actions.search(steps.memory, caller, what)[0]}", {}
+    def read_attachment(self, name: str, pages: str = "", start: int = 0, runtime: Runtime = _NO_GRAPH) -> Result:
+        with self._call(runtime) as (memory, caller, turn):
+            text, digest = actions.read(memory, caller, name, pages, start, self.steps.file_budget, turn)
+        return _result(text, {"file": digest} if turn else None)
 
-        return _run(steps, show if turn or inline_images else describe)
-
-    return _tool(look)
-
-
-def read_tool(steps: Steps) -> BaseTool:
-    def read_attachment(name: str, pages: str = "", start: int = 0, runtime: Runtime = _OUTSIDE_A_GRAPH) -> Result:
-        def read(caller: Caller) -> Result:
-            turn = _turn(steps, runtime)
-            text, digest = actions.read(steps.memory, caller, name, pages, start, steps.file_budget, turn)
-            return text, {"file": digest} if turn else {}
-
-        return _run(steps, read)
-
-    return _tool(read_attachment)
-
-
-def table_tool(steps: Steps) -> BaseTool:
     def query_table(
+        self,
         table: str,
         sql: str,
         decimal: actions.DecimalMark = None,
         date_order: actions.DateOrder = None,
-        runtime: Runtime = _OUTSIDE_A_GRAPH,
+        runtime: Runtime = _NO_GRAPH,
     ) -> Result:
-        def query(caller: Caller) -> Result:
-            turn = _turn(steps, runtime)
-            text, source = actions.query(steps.memory, caller, table, sql, decimal, date_order, steps.budget, turn)
-            return text, source if turn else {}
+        with self._call(runtime) as (memory, caller, turn):
+            text, source = actions.query(memory, caller, table, sql, decimal, date_order, self.steps.budget, turn)
+        return _result(text, source if turn else None)
 
-        return _run(steps, query)
+    def remember(self, text: str, runtime: Runtime = _NO_GRAPH) -> Result:
+        with self._call(runtime) as (memory, caller, turn):
+            return _result(actions.remember(memory, caller, text, turn))
 
-    return _tool(query_table)
+    def forget(self, turn_id: str) -> Result:
+        with self._call(None) as (memory, caller, _):
+            return _result(actions.forget(memory, caller, turn_id), {"forgot": True})
+
+    @contextmanager
+    def _call(self, runtime: Runtime | None) -> Iterator[tuple[Memory, Caller, actions.TurnSoFar | None]]:
+        """A missing user is the developer's to hear of, and a bad argument the model's."""
+        steps, turn = self.steps, None
+        if (caller := steps.callers.current(borrows=True)) is None:
+            raise ToolException("Memory is switched off in this conversation. Go on without it.")
+        # Whatever put a recall in the state also expands references, and reports the model's usage.
+        if runtime and (recalled := recalled_in(runtime.state)) and recalled["store"] == steps.store:
+            turn = actions.turn_so_far(recalled, field_of(runtime.state, "messages"), runtime.tool_call_id)
+        with steps.guarded("A memory tool failed"):
+            try:
+                yield steps.memory, caller, turn
+            except InputError as error:
+                raise ToolException(str(error)) from error
+            return
+        raise ToolException("Memory cannot be reached just now. Go on without it.")
+
+
+def _result(content: Any, given: dict[str, Any] | None = None) -> Result:
+    return content, {ARTIFACT: given or {}}
 
 
 def role_of(tool: object) -> str | None:
     """Which of Proctor's tools this is, under whatever name. None for any other."""
     role: str | None = (tool.metadata or {}).get(ARTIFACT) if isinstance(tool, BaseTool) else None
     return role
-
-
-def _turn(steps: Steps, runtime: Runtime | None) -> actions.TurnSoFar | None:
-    """Whatever put a recall in the state also expands references, and reports the model's usage."""
-    if runtime is None or not (recalled := recalled_in(runtime.state)) or recalled["store"] != steps.store:
-        return None
-    return actions.turn_so_far(recalled, field_of(runtime.state, "messages"), runtime.tool_call_id)
-
-
-def _run(steps: Steps, action: Callable[[Caller], Result]) -> Result:
-    # A missing user is the developer's to hear of, and a bad argument the model's.
-    if (caller := steps.callers.current(borrows=True)) is None:
-        raise ToolException("Memory is switched off in this conversation. Go on without it.")
-    with steps.guarded("A memory tool failed"):
-        try:
-            content, artifact = action(caller)
-        except InputError as error:
-            raise ToolException(str(error)) from error
-        return content, {ARTIFACT: artifact}
-    raise ToolException("Memory cannot be reached just now. Go on without it.")
 
 
 def _tool(function: Callable[..., Result]) -> BaseTool:
@@ -183,7 +164,8 @@ class Toolbox:
 
     def __init__(self, steps: Steps) -> None:
         self._policy = steps.engine.settings.policy
-        self.tools = [search_tool(steps, by_reference=True), look_tool(steps), read_tool(steps), table_tool(steps)]
+        own = _Tools(steps, by_reference=True)
+        self.tools = list(map(_tool, [own.search_memory, own.look, own.read_attachment, own.query_table]))
         self._renamed = {tool.name: tool.model_copy(update={"name": f"{tool.name}_in_memory"}) for tool in self.tools}
         self._announced: set[str] = set()
 
