@@ -5,6 +5,7 @@ import uuid
 from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.tools import tool
 
+from proctor import Verdict
 from tests.samples import image_block
 
 
@@ -12,6 +13,16 @@ from tests.samples import image_block
 def weather() -> str:
     """Today's weather."""
     return "Drizzle."
+
+
+class Certain:
+    """A judge with one verdict on every message."""
+
+    def __init__(self, picture=0.0):
+        self.verdict = Verdict(1.0, picture=picture)
+
+    def assess(self, signals):
+        return self.verdict
 
 
 def as_user(user="ana", thread="t1"):

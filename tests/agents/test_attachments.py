@@ -7,8 +7,8 @@ from langchain_core.messages import HumanMessage
 from langchain_core.tools import tool
 from PIL import Image
 
-from proctor import Policy, ProctorError, store_uploads
-from tests.agents.helpers import calling, checkpointed, say, shows, tools_of
+from proctor import File, Policy, ProctorError, store_uploads
+from tests.agents.helpers import Certain, calling, checkpointed, say, shows, tools_of
 from tests.fakes import ScriptedChat, colour_of
 from tests.samples import image_block, pdf, photo
 
@@ -170,3 +170,13 @@ def test_a_look_obeys_the_policy(agent_of, open_memory, balls, policy, shown):
     state = say(agent_of(model, memory=open_memory(policy=policy)), DOG)
     assert len(model.images[-1]) == shown and "Answer from" in state[-2].text
     assert ("look" in tools_of(model)) == (policy.mode != "never")
+
+
+def test_a_look_shows_in_full_what_the_recall_showed_small(agent_of, open_memory):
+    memory = open_memory(judge=Certain(picture=0.6), policy=Policy(max_images=1))
+    memory.add(files=[File(photo("blue", (1600, 1200)), name="blue.png")], user="ana")
+    memory.flush()
+    model = ScriptedChat(looks_at("blue.png"), "Round.")
+    say(agent_of(model, memory=memory), "Is the ball round?")
+    small, full = model.images[1]
+    assert small.width < full.width == 1024

@@ -125,7 +125,7 @@ def look(engine: Engine, caller: Caller, what: str, turn: TurnSoFar | None = Non
     if policy.mode == "never" or policy.max_images == 0:
         return _REFUSALS["policy_never"]
     if turn:
-        room = policy.max_images - sum(shown["images"] for shown in turn.shown) - turn.place
+        room = policy.max_images - sum(shown["images"] for shown in turn.shown if not shown["is_reduced"]) - turn.place
         if room < 1:
             return _OVER_THE_LIMIT
         policy = replace(policy, max_images=1 if turn.rivals > 1 else room)

@@ -36,6 +36,7 @@ class Reference(TypedDict):
     recipe: Recipe
     digest: str  # of its text
     images: int
+    is_reduced: bool  # its pictures are smaller than a look would show them
     full_pictures: list[int]  # the keys of those that it shows whole, and at full size
     text_tokens: int
     image_tokens: int
@@ -85,13 +86,14 @@ def recalled_in(state: Any) -> Recalled | None:
 
 def refer(engine: Engine, outcome: Outcome) -> Reference:
     recall, rule = outcome.recall, engine.prices.image_rule(outcome.request.reader)
-    digest = short_hash(recall.text)
+    digest, is_reduced = short_hash(recall.text), outcome.recipe["side"] < outcome.request.policy.max_image_side
     _first_words.put((outcome.request.user, digest), recall.text)
     return Reference(
         recipe=outcome.recipe,
         digest=digest,
         images=len(recall.images),
-        full_pictures=[key for key, clip in outcome.recipe["pictures"] if not clip],
+        is_reduced=is_reduced,
+        full_pictures=[key for key, clip in outcome.recipe["pictures"] if not (clip or is_reduced)],
         text_tokens=count_tokens(quoted(recall.text)) if recall.text else 0,
         image_tokens=sum(rule.tokens(*image.size) for image in recall.images),
     )

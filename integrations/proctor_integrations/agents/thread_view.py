@@ -53,7 +53,6 @@ from proctor_integrations.agents.references import (
 )
 from proctor_integrations.agents.runs import Caller
 
-_PASSAGE = re.compile(r"[^:]*: (?P<said>.*?)(?: \([^()]* = [^()]*\))?", re.DOTALL)  # speaker, words, date notes
 _DISTINCTIVE = 40  # characters; a shorter passage could be part of any message by chance
 _PROVIDER_OPTIONS = ("cache_control", "citations", "context", "title")
 # Which file an old block holds, so that a long thread's photos are not decoded and hashed again at every step.
@@ -188,7 +187,7 @@ def _outline(value: object) -> Hashable:
 
 
 def _is_among(passage: Passage, spoken: set[str]) -> bool:
-    said = match["said"] if (match := _PASSAGE.fullmatch(passage.text)) else passage.text
+    said = passage.text.removeprefix(f"{passage.speaker}: ")
     return said in spoken or (len(said) >= _DISTINCTIVE and any(said in text for text in spoken))
 
 
