@@ -17,6 +17,7 @@ from proctor.storage.records import StoredPicture
 from proctor.visual.bands import band_standings
 from proctor.visual.notes import pays
 from proctor.visual.overflow import compose_note, drawable
+from proctor.visual.pixels import is_tall
 from proctor.visual.search import Sighting, VisualSearch
 from proctor.visual.typesetter import PageStyle
 from proctor.visual.zoom import region_to_send
@@ -123,7 +124,8 @@ class Escalation:
 
     def _attachment(self, state: QueryState, picture: StoredPicture, side: int) -> AttachedImage:
         request, clip = state["request"], None
-        if request.policy.zoom and not request.question.images:
+        is_wanted_whole = request.only_pictures and not is_tall(picture)  # a model asked to look at it
+        if request.policy.zoom and not (request.question.images or is_wanted_whole):
             clip = region_to_send(self._parts.pixels, picture, state["query"], state["intent"].visual > 0.5, side)
         sent = self._parts.pixels.attachment(picture, request.reader, side, clip)
         [user] = (source.owner.name for source in state["sources"] if source.owner.key == picture.owner)
