@@ -75,3 +75,14 @@ def test_a_catalog_works_behind_pgbouncer(pgbouncer, open_memory, tmp_path, opti
     with ThreadPoolExecutor(3) as threads:
         assert list(threads.map(converse, ["ana", "ben", "cai"])) == [2, 2, 2]
     assert (memory.flush(), check(memory.engine.store)) == ([], [])
+
+
+def test_a_reply_follows_its_source(open_host):
+    writer, reader, asked = open_host(), open_host(), "What is my gate code?"
+    writer.add("My gate code is 4821.", user="firm", id="code")
+    found = reader.recall(asked, user="ana", shared="firm")
+    reader.add([("user", asked), ("assistant", "It is 4821. Mind the step.")], user="ana", id="reply", recalled=found)
+    assert "4821" not in reader.recall("Which code did you tell me?", user="ana").text
+    assert writer.forget(user="firm", id="code").edited == [("ana", "reply")]
+    assert reader.turns(user="ana")[0].text == f"User: {asked}\nAssistant: Mind the step."
+    assert check(writer.engine.store) == []

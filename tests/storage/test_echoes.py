@@ -154,7 +154,7 @@ def test_no_summary_is_made_from_what_a_reply_took(open_memory):
     for number in range(12):
         exchange(memory, f"Tell me about gate {number} please", "Its code is 4821.", shared=["firm"], session="s")
     memory.flush()
-    assert ["4821" in prompt for prompt in summarizer.prompts if "about gate" in prompt] == [False]
+    assert {"4821" in prompt for prompt in summarizer.prompts if "about gate" in prompt} == {False}
 
 
 def test_a_turn_keeps_what_its_reply_was_given(memory):

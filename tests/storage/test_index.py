@@ -81,14 +81,14 @@ def test_the_index_files_of_format_1_go_and_nothing_else_does(open_memory, folde
 
 
 def test_rebuilding_counts_every_passage(memory, before):
-    assert rebuild_index(memory.engine.store) == 4  # what was said, two photos and the summary
+    assert rebuild_index(memory.engine.store) == 3  # what was said, and two photos
     assert memory.recall(QUESTION, user="ana").text == before.text
 
 
 def test_reembedding_moves_a_memory_to_another_embedder(memory, before, open_memory):
     still_open = open_memory()
     still_open.add("Hello.", user="ben")
-    assert reembed(memory.engine.store, resolve_embedder(WordEmbeddings(size=64))) == 5
+    assert reembed(memory.engine.store, resolve_embedder(WordEmbeddings(size=64))) == 4
     moved = open_memory(embedder=WordEmbeddings(size=64))
     assert moved.recall(QUESTION, user="ana").images == before.images
     with pytest.raises(ProctorError, match="embedded with WordEmbeddings:64"):

@@ -21,6 +21,8 @@ from tests.jobs import leave_one_attempt
 from tests.samples import photo
 from tests.survival.rich_store import manager
 
+pytestmark = pytest.mark.slow
+
 
 @contextmanager
 def limited(kind, most):

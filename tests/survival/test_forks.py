@@ -26,7 +26,7 @@ from tests.fakes import WordEmbeddings, caption_by_colour
 from tests.samples import pdf, photo
 from tests.servers import HOST
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork:DeprecationWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork:DeprecationWarning")]
 
 PATIENCE = 180
 fork = multiprocessing.get_context("fork")

@@ -21,7 +21,7 @@ from proctor.storage.store import CATALOG_FILE
 from tests.backends.conftest import on_services
 from tests.survival.kept import kept_file, restore_on, unpack_store
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork:DeprecationWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork:DeprecationWarning")]
 
 CHILDREN = ("turns", "files", "pictures", "passages", "derivations")
 fork = multiprocessing.get_context("fork")

@@ -4,12 +4,15 @@ import subprocess
 import sys
 import time
 
+import pytest
 from sqlalchemy import select
 
 from proctor import File
 from proctor.storage import schema
 from proctor.storage.database import snapshot
 from tests.disk import files_holding
+
+pytestmark = pytest.mark.slow
 
 SECRET = "My pin is zebrafish."
 
