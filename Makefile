@@ -6,6 +6,8 @@ SERVER := $(VENV)/server
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check -c constraints.txt
 # A worker for each core, so each model gets one thread. A file stays on one worker, which builds its fixtures once.
 PARALLEL := OMP_NUM_THREADS=1 PROCTOR_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 8 --dist loadfile
+# The library and `Memory`. The other folders import agent frameworks and providers' clients, or start servers.
+QUICK := $(addprefix tests/,costs ingest memory models recall storage text visual)
 
 .PHONY: demo test test-quick test-services test-server test-wheel lint
 
@@ -16,7 +18,7 @@ test: $(VENV)/.installed-dev
 	$(PARALLEL) $(ARGS)
 
 test-quick: $(VENV)/.installed-dev
-	$(PARALLEL) -m 'not models and not slow' $(ARGS)
+	$(PARALLEL) -m 'not models and not slow' $(QUICK) $(ARGS)
 
 # Needs PostgreSQL's programs. The tests start it, moto and Milvus Lite on loopback, and stop them.
 test-services: $(VENV)/.installed-services
