@@ -13,9 +13,9 @@ from proctor.storage.records import Kind
 
 @dataclass(frozen=True)
 class Added:
-    id: str
-    usage: Usage
-    warnings: list[str]
+    id: str  # the turn's
+    usage: Usage  # of storing it
+    warnings: list[str]  # about whatever was left out
 
 
 @dataclass(frozen=True)
@@ -23,12 +23,12 @@ class Evidence:
     """One passage of `Recall.text`."""
 
     turn: str | None  # the id given to `add`; None for what spans several turns
-    kind: Kind
-    name: str | None
+    kind: Kind  # such as "dialogue" or "page"
+    name: str | None  # of its file
     page: int | None
     text: str
     score: float
-    at: datetime
+    at: datetime  # when it was said
     source: int  # the number of the heading that it stands under, by which an answer cites it
     user: str | None = None  # whose memory it is from
 
@@ -55,14 +55,14 @@ class AttachedImage:
 @dataclass(frozen=True)
 class Recall:
     id: int  # its entry in the ledger
-    text: str
-    evidence: list[Evidence]
+    text: str  # the quotes under numbered headings; empty if there is nothing to send
+    evidence: list[Evidence]  # the same passages, best first
     images: list[AttachedImage]
-    escalated: bool
-    reason: str
-    confidence: float
-    usage: Usage
-    warnings: list[str]
+    escalated: bool  # whether any image is attached
+    reason: str  # why, or why not
+    confidence: float  # the chance that the text is enough
+    usage: Usage  # an estimate of what it will cost a model to read
+    warnings: list[str]  # such as that some pictures are still being read
     passages: tuple[int, ...] = field(default=(), repr=False)  # the keys of all that was sent, for `add(recalled=)`
 
     def to_message(self) -> HumanMessage:
@@ -75,6 +75,6 @@ class Recall:
 class Answer:
     text: str
     answered: bool  # False when memory does not hold the answer
-    citations: list[Evidence]
+    citations: list[Evidence]  # the evidence that the text cites
     recall: Recall
-    usage: Usage
+    usage: Usage  # of every call

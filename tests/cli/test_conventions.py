@@ -71,7 +71,7 @@ def test_text_is_neither_markup_nor_terminal_codes(proctor):
     results = [
         proctor("add", "--text", text, "--id", text, "--tag", f"label={text}"),
         proctor("show"),
-        proctor("recall", "dog"),
+        proctor("recall", "dog", "--fill-budget"),
         proctor("costs"),
         proctor("add", text),
     ]

@@ -45,7 +45,7 @@ def test_json_has_the_public_field_names(proctor):
     ],
 )
 def test_filters_narrow_the_evidence(proctor, narrowing, turn):
-    evidence = proctor("recall", "dog or ball", *narrowing, "--json").json["evidence"]
+    evidence = proctor("recall", "dog or ball", *narrowing, "--fill-budget", "--json").json["evidence"]
     assert {item["turn"] for item in evidence} - {None} == {turn}
 
 

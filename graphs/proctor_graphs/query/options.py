@@ -18,9 +18,9 @@ DEFAULT_BUDGET = 2_000
 
 class QueryOptions(TypedDict, total=False):
     budget: int  # text tokens; 2,000 by default
-    session: str | None
-    since: Moment | None  # a date means the day that a turn's heading shows
-    until: Moment | None
+    session: str | None  # only this session
+    since: Moment | None  # only from then on; a date means the day that a heading shows
+    until: Moment | None  # only up to then, that day included
     modality: str | Iterable[str] | None  # dialogue, image, chart or document
     where: Metadata | None  # for each name of a turn's metadata, a value or a list of which any may match
     shared: str | Iterable[str] | None  # other users, whose memories are read too
