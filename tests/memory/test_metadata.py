@@ -76,7 +76,7 @@ def test_the_index_filters_so_that_better_matches_cannot_crowd_a_turn_out(memory
 
 
 def test_a_summary_has_the_metadata_that_all_its_turns_share(open_memory):
-    memory = open_memory(summarizer=ScriptedChat("They spoke of a crane."))
+    memory = open_memory(summarizer=ScriptedChat("(1) Each floor has a lift."))
     for floor in (1, 2):
         memory.add(f"Floor {floor} has a lift.", user="ana", session="s", metadata={"site": "north", "floor": floor})
     memory.flush()

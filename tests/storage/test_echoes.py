@@ -149,7 +149,7 @@ def test_reading_a_picture_does_not_withdraw_it(memory):
 
 
 def test_no_summary_is_made_from_what_a_reply_took(open_memory):
-    memory = open_memory(summarizer=(summarizer := ScriptedChat("They spoke of gates.")))
+    memory = open_memory(summarizer=(summarizer := ScriptedChat("(1) Gates.")))
     memory.add("The gate code is 4821.", user="firm")
     for number in range(12):
         exchange(memory, f"Tell me about gate {number} please", "Its code is 4821.", shared=["firm"], session="s")
