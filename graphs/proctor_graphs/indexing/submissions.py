@@ -87,7 +87,7 @@ def build_add_request(
 def passages_of(recalled: object) -> list[int]:
     """The keys of all that one or several recalls sent."""
     several = () if recalled is None else recalled if isinstance(recalled, list | tuple) else [recalled]
-    recalls = [one.recall if isinstance(one, Answer) else one for one in several]
+    recalls: list[Any] = [one.recall if isinstance(one, Answer) else one for one in several]
     if not all(isinstance(one, Recall) for one in recalls):
         raise InputError("recalled must be what `recall` or `ask` returned, or a list of those.")
     return [key for recall in recalls for key in recall.passages]

@@ -24,8 +24,8 @@ def upgrade_tables(op: "Operations") -> None:
     op.execute(ledger.update().values(rung=case(*rungs)))
     # These sums are labelled "operation tier modality reason", and the rung becomes a fifth word.
     sums = table("ledger_rollups", column("facet", Text), column("label", Text))
-    rungs = [(sums.c.label.like(f"% {tier} % %{reason}"), rung) for tier, reason, rung in _RUNGS]
-    op.execute(sums.update().where(sums.c.facet == "kind").values(label=sums.c.label + " " + case(*rungs, else_="")))
+    labelled = [(sums.c.label.like(f"% {tier} % %{reason}"), rung) for tier, reason, rung in _RUNGS]
+    op.execute(sums.update().where(sums.c.facet == "kind").values(label=sums.c.label + " " + case(*labelled, else_="")))
 
 
 def upgrade_row(name: str, row: dict[str, Any]) -> None:
