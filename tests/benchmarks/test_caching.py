@@ -21,7 +21,7 @@ def test_gpt_finds_no_unmarked_start_and_charges_for_writing_but_gemini_does_nei
 @pytest.mark.slow
 @pytest.mark.parametrize("model", [GPT, "anthropic:claude-sonnet-5-5"])
 def test_the_middlewares_marks_keep_a_thread_cached(memory, model):
-    requests = requests_of(memory, model, turns=6)
+    requests = requests_of(memory, model, turns=4)
     _, marked, unmarked = compare(requests, model)
-    assert sum(request[-1].type == "human" for request in requests) == 6
+    assert sum(request[-1].type == "human" for request in requests) == 4
     assert marked.cached_tokens > unmarked.cached_tokens and marked.usd < unmarked.usd

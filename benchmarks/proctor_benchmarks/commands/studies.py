@@ -1,6 +1,7 @@
 """The commands that study one part of Proctor: visual detail, the search of notes, canvases and caching."""
 
 import json
+import logging
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
@@ -178,6 +179,7 @@ def caching(turns: Annotated[int, typer.Option(min=1, metavar="N", help="In the 
     from proctor_benchmarks.history.caching import compare, requests_of, turns_with_a_recall
     from proctor_graphs.memory import Memory
 
+    logging.disable(logging.WARNING)  # each recall would say that the thread's few charts are not captioned
     with TemporaryDirectory() as folder, Memory(folder, background=False) as memory:
         requests = {model: requests_of(memory, model, turns) for model in _CACHING_MODELS}
     rows = [

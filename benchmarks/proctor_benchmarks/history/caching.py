@@ -79,7 +79,6 @@ def requests_of(memory: proctor.Memory, model: str, turns: int) -> list[Messages
     for said in (message for message in script if message.type == "human"):
         is_question = rng.randrange(_TURNS_PER_QUESTION) == 0 and facts
         state: Any = {"messages": [HumanMessage(f"How much does {facts.pop().depot} hold?") if is_question else said]}
-        memory.flush()
         agent.invoke(state, {"configurable": {"user_id": model, "thread_id": "now"}})
     return provider.requests
 
