@@ -5,6 +5,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from langchain_core.messages import AIMessage
 
 import proctor
 from tests.fakes import ScriptedChat
@@ -77,6 +78,15 @@ def test_the_examples_for_agents(run):
 
 def test_the_examples_for_files(run):
     assert "4.2 million" in run(*examples(DOCS / "files.md"))
+
+
+def test_the_examples_for_costs(run, memory, open_memory):
+    memory.add("Q3 revenue was 4.2 million euros.", user="ana")
+    names = {name: getattr(proctor, name) for name in ("Price", "ImageTokens", "Policy")} | {"Memory": open_memory}
+    reply = AIMessage("4.2", usage_metadata={"input_tokens": 900, "output_tokens": 100, "total_tokens": 1000})
+    model = SimpleNamespace(invoke=lambda _: reply)
+    assert " 1.0 " in run(*examples(DOCS / "costs.md"), **names, memory=memory, model=model, question="Q3?")
+    assert memory.costs().by_step["answer"].tokens == 1000
 
 
 def test_the_quickstart(run):
