@@ -198,8 +198,11 @@ class Alternatives:
 
     def spend_as(self, model: str, prices: PriceList) -> list[float] | None:
         """The same, had this model read everything. None if its price is unknown."""
-        counts = ({"input_tokens": _FEW}, {"input_tokens": _FEW, "cached_tokens": _FEW})
-        priced = [prices.usd(model, **count) for count in (*counts, {"input_tokens": 0, "output_tokens": _FEW})]
+        priced = [
+            prices.usd(model, input_tokens=_FEW),
+            prices.usd(model, input_tokens=_FEW, cached_tokens=_FEW),
+            prices.usd(model, input_tokens=0, output_tokens=_FEW),
+        ]
         if None in priced:
             return None
         fresh, cached, output = (float(usd or 0) / _FEW for usd in priced)
