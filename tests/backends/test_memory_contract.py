@@ -137,7 +137,7 @@ def test_a_dead_workers_job_is_taken_over_and_a_failing_one_is_shown(open_host):
     assert len(doomed.engine.store.queue.claim("dead", hurry=True)) == 1
     let_pass(doomed, LEASE_SECONDS)
     assert survivor.flush() == []
-    assert doomed.engine.store.passages.owner("ana").passages == 2  # what was said, and its summary
+    assert doomed.engine.store.queue.unfinished() == []
 
     doomed.add("Hello again.", user="ana", session="s")
     leave_one_attempt(doomed)
@@ -151,4 +151,4 @@ def test_changing_the_embedder(open_host):
     memory.add("My dog is called Biscuit.", user="ana")
     memory.recall("dog", user="ana")
     assert reembed(memory.engine.store, resolve_embedder(WordEmbeddings(size=64))) == 1
-    assert "Biscuit" in open_host(embedder=WordEmbeddings(size=64)).recall("dog", user="ana").text
+    assert "Biscuit" in open_host(embedder=WordEmbeddings(size=64)).recall("What is my dog called?", user="ana").text

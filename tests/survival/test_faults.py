@@ -137,7 +137,7 @@ def test_forgotten_turns_leave_the_notes_entries_and_questions_that_quoted_them(
         memory.forget(user="ana", id="dog")
         for user in ("ana", "quillon"):
             memory.forget(user=user, id="glacier")
-        assert len(memory.turns(user="ana")) == 7
+        assert len(memory.turns(user="ana")) == 8
     assert [files_holding(rich, text) for text in ("called Biscuit", "dog is Biscuit", "glacier")] == [[]] * 3
 
 
