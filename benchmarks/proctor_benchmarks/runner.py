@@ -31,6 +31,7 @@ from proctor_benchmarks.suites import SUITES, select
 from proctor_benchmarks.systems import Context, Setup, System, find_system
 from proctor_benchmarks.systems.proctor import Managed, store_identity
 from proctor_benchmarks.systems.protocol import Answering
+from proctor_integrations.cli.output import tracked
 from proctor_integrations.evaluation.grading import JUDGE_INSTRUCTION
 
 T = TypeVar("T")
@@ -128,12 +129,10 @@ class _Run:
             with closing(self._build(arm)) as system:
                 if not self._index(arm, system, sorted({case.user for _, case, _ in due})):
                     return None
-                with self._setup.progress(f"{arm.label}: recalling") as report:
-                    for done, (key, case, question) in enumerate(due):
-                        report(len(due) - done)
-                        found[key] = self._ask(system, case, question, arm.budget)
-                        if recalled := found[key]:
-                            self._cache.update({key: _RECALLED.dump_json(recalled)})
+                for key, case, question in tracked(due, f"{arm.label}: recalling"):
+                    found[key] = self._ask(system, case, question, arm.budget)
+                    if recalled := found[key]:
+                        self._cache.update({key: _RECALLED.dump_json(recalled)})
         return [each for each in found.values() if each] if all(found.values()) else None
 
     def _build(self, arm: Arm) -> System:
@@ -146,18 +145,16 @@ class _Run:
     def _index(self, arm: Arm, system: System, users: Sequence[str]) -> bool:
         """Returns whether all is indexed, which it is not while a manager's replies are awaited."""
         indexed = 0
-        with self._setup.progress(f"{arm.label}: indexing") as report:
-            for done, user in enumerate(users):
-                report(len(users) - done)
-                started, key = time.perf_counter(), self._index_key(arm, user)
-                with self._batch.filing():
-                    system.remember(user, self._cases[user].turns)
-                    indexed += 1
-                    is_reused = getattr(system, "reused", False)
-                    if not (is_reused and self._cache.get(key)):
-                        seconds = None if is_reused else time.perf_counter() - started
-                        tokens = system.manager_tokens(user) if isinstance(system, Managed) else 0
-                        self._cache.update({key: _INDEXING.dump_json(Indexing(seconds, tokens))})
+        for user in tracked(users, f"{arm.label}: indexing"):
+            started, key = time.perf_counter(), self._index_key(arm, user)
+            with self._batch.filing():
+                system.remember(user, self._cases[user].turns)
+                indexed += 1
+                is_reused = getattr(system, "reused", False)
+                if not (is_reused and self._cache.get(key)):
+                    seconds = None if is_reused else time.perf_counter() - started
+                    tokens = system.manager_tokens(user) if isinstance(system, Managed) else 0
+                    self._cache.update({key: _INDEXING.dump_json(Indexing(seconds, tokens))})
         return indexed == len(users)
 
     def _ask(self, system: System, case: Case, question: Question, budget: int) -> list[_Recalled] | None:
@@ -181,13 +178,11 @@ class _Run:
         return question.rotations if self._reader and question.rotations else [question]
 
     def _outcomes(self, arm: Arm, recalled: Sequence[Sequence[_Recalled]]) -> Iterator[Outcome]:
-        with self._setup.progress(f"{arm.label}: scoring") as report:
-            for done, ((case, question), each) in enumerate(zip(self._asked, recalled, strict=True)):
-                report(len(recalled) - done)
-                scored = list(map(partial(self._score, case), self._rotations(question), each))
-                figures = _mean([figures for figures, _ in scored])
-                seconds = fmean(one.seconds for one in each)
-                yield Outcome(case.user, question.id, figures, each[0].confidence, seconds, scored[0][1])
+        for (case, question), each in zip(tracked(self._asked, f"{arm.label}: scoring"), recalled, strict=True):
+            scored = list(map(partial(self._score, case), self._rotations(question), each))
+            figures = _mean([figures for figures, _ in scored])
+            seconds = fmean(one.seconds for one in each)
+            yield Outcome(case.user, question.id, figures, each[0].confidence, seconds, scored[0][1])
 
     def _score(self, case: Case, question: Question, recalled: _Recalled) -> tuple[Figures, str | None]:
         query, answered = _dated(question.query, case), recalled.answer

@@ -8,10 +8,8 @@ import pytest
 from proctor import Memory
 from proctor.errors import InputError, ProctorError
 from proctor.ingest.files import File
-from proctor_benchmarks.progress import silent
 from proctor_benchmarks.speed import models, scale, serving
-from proctor_benchmarks.speed.timing import Figure, interleaved
-from proctor_benchmarks.speed.workload import InstantEmbeddings, history, questions
+from proctor_benchmarks.speed.rig import Figure, InstantEmbeddings, history, interleaved, questions
 from proctor_integrations.cli import main
 from tests import samples
 from tests.fakes import ScriptedChat
@@ -79,7 +77,7 @@ def test_actions_take_turns_and_each_gets_its_own_median():
 
 def test_a_crowd_needs_a_turn_for_each_user(tmp_path):
     with pytest.raises(InputError, match="a turn for each user"):
-        list(scale.crowd(tmp_path, silent, turns=5, users=10, samples=1, seed=0))
+        list(scale.crowd(tmp_path, turns=5, users=10, samples=1, seed=0))
 
 
 def test_indexing_that_fails_gives_no_timing(open_memory):
@@ -89,9 +87,9 @@ def test_indexing_that_fails_gives_no_timing(open_memory):
 
 @pytest.mark.slow
 def test_a_thread_and_the_dashboard_are_timed(tmp_path):
-    [turns] = serving.thread(tmp_path / "thread", silent, 3)
+    [turns] = serving.thread(tmp_path / "thread", 3)
     assert (turns.name, turns.against) == ("turns 1 to 3", "without memory")
-    assert len(list(serving.dashboard(tmp_path / "ledger", silent, 200, 1))) == 7
+    assert len(list(serving.dashboard(tmp_path / "ledger", 200, 1))) == 7
 
 
 @pytest.mark.models

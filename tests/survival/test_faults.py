@@ -14,7 +14,7 @@ from proctor import File, ProctorError
 from proctor.maintenance.check import check
 from proctor.maintenance.exports import export_archive
 from proctor_benchmarks.faults.stand_ins import open_instant, warm_context
-from proctor_benchmarks.speed.workload import text_pdf
+from proctor_benchmarks.speed.rig import text_pdf
 from tests.disk import files_holding
 from tests.fakes import RateLimitError, ScriptedChat
 from tests.jobs import leave_one_attempt

@@ -12,13 +12,13 @@ import typer
 from proctor_integrations.cli import options, output
 
 if TYPE_CHECKING:
-    from proctor_benchmarks.speed.timing import Figure
+    from proctor_benchmarks.speed.rig import Figure
 
 Measure = StrEnum("Measure", ["recall", "crowd", "import", "photo", "start", "files", "note", "peers"])
 Trial = StrEnum("Trial", ["kills", "crowd", "uploads", "growth"])
 Seed = Annotated[int, typer.Option(metavar="N", help="Chooses all that is generated.")]
 Call = tuple[str, tuple[float, ...]]
-"""A function that yields figures, and its arguments after a folder and the progress bar."""
+"""A function that yields figures, and its arguments after a folder."""
 
 _USUAL = ("recall", "crowd", "import", "photo", "start")
 
@@ -88,7 +88,7 @@ def faults(
 
 def _measure(calls: Iterable[Call], as_json: bool) -> None:
     """Each has a process of its own, so that none is charged with another's peak of memory."""
-    from proctor_benchmarks.speed.timing import own_process
+    from proctor_benchmarks.speed.rig import own_process
 
     figures: list[Figure] = []
     try:
@@ -101,7 +101,7 @@ def _measure(calls: Iterable[Call], as_json: bool) -> None:
 
 def _figures(call: Call) -> list["Figure"]:
     with TemporaryDirectory(prefix="proctor-bench-") as folder:
-        return list(resolve_name(f"proctor_benchmarks.{call[0]}")(Path(folder), output.progress, *call[1]))
+        return list(resolve_name(f"proctor_benchmarks.{call[0]}")(Path(folder), *call[1]))
 
 
 def _print(figures: Iterable["Figure"]) -> None:

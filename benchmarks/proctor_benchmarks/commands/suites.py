@@ -7,7 +7,6 @@ import typer
 
 from proctor.errors import InputError
 from proctor_integrations.cli import options, output
-from proctor_integrations.cli.output import progress
 
 if TYPE_CHECKING:
     from proctor_benchmarks.results import Results
@@ -94,7 +93,7 @@ def run(
         target_rates=tuple(target_rates or ()),
     )
     store = store or writable(out) / "stores" / f"{suite}-{digest(resolve_embedder(embedder).name, vision)}"
-    setup = Setup(store, writable(out / "cache"), embedder, reader, vision, manager, progress=progress)
+    setup = Setup(store, writable(out / "cache"), embedder, reader, vision, manager)
     results = runner.run(plan, setup, judge, replies or ())
     if isinstance(results, dict):
         for file, requests in results.items():

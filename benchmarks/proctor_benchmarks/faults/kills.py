@@ -25,9 +25,9 @@ from proctor.maintenance.check import check
 from proctor.routing.policy import Policy
 from proctor.storage import schema
 from proctor_benchmarks.faults.stand_ins import CAPTION, fail_on, open_instant, small_image, warm_context
-from proctor_benchmarks.progress import Progress
-from proctor_benchmarks.speed.timing import Figure
+from proctor_benchmarks.speed.rig import Figure
 from proctor_graphs.memory import Memory
+from proctor_integrations.cli.output import tracked
 
 Phase = Literal["add", "enrichment", "forget"]
 PHASES: tuple[Phase, ...] = ("add", "enrichment", "forget")
@@ -107,27 +107,25 @@ def stored(memory: Memory) -> Model:
     }
 
 
-def kills(folder: Path, progress: Progress, count: int, seed: int) -> Iterator[Figure]:
+def kills(folder: Path, count: int, seed: int) -> Iterator[Figure]:
     """A plain dictionary, the model, says what the store should hold after each."""
     rng, seconds, acknowledged = random.Random(seed), dict.fromkeys(PHASES, 0.03), 0
     model: Model = {}
     during: Counter[str] = Counter()
-    with progress("Killing") as report:
-        for life in range(count):
-            report(count - life)
-            done, cut_short = _live_and_die(folder, seed, life, model, rng, seconds)
-            for step in done:
-                model = step.applied_to(model)
-            acknowledged += sum(step.phase != "enrichment" for step in done)
-            during[cut_short.phase if cut_short else "no call"] += 1
-            memory = open_instant(folder)
-            try:
-                if (found := stored(memory)) not in (model, cut_short.applied_to(model) if cut_short else model):
-                    fail_on([f"after kill {life}, these turns are wrong: {found.items() ^ model.items()}"])
-                model = found
-                fail_on([f"after kill {life}, {fault}" for fault in _examine(memory, model, rng.choice(USERS))])
-            finally:
-                memory.close(wait=False)
+    for life in tracked(range(count), "Killing"):
+        done, cut_short = _live_and_die(folder, seed, life, model, rng, seconds)
+        for step in done:
+            model = step.applied_to(model)
+        acknowledged += sum(step.phase != "enrichment" for step in done)
+        during[cut_short.phase if cut_short else "no call"] += 1
+        memory = open_instant(folder)
+        try:
+            if (found := stored(memory)) not in (model, cut_short.applied_to(model) if cut_short else model):
+                fail_on([f"after kill {life}, these turns are wrong: {found.items() ^ model.items()}"])
+            model = found
+            fail_on([f"after kill {life}, {fault}" for fault in _examine(memory, model, rng.choice(USERS))])
+        finally:
+            memory.close(wait=False)
     fail_on(list(_after_recovery(folder, model)))
     yield from (Figure(f"kills during {phase}", times) for phase, times in during.items())
     yield Figure("acknowledged writes, of which none was lost", acknowledged)
@@ -171,13 +169,9 @@ def _hear(news: Connection, life: int) -> Any:
     return news.recv()
 
 
-def _is_fork(life: int) -> bool:
-    return life % 2 == 1
-
-
 def _work(folder: Path, seed: int, life: int, model: Model, parent: Connection) -> None:
     memory = open_instant(folder)
-    if _is_fork(life):
+    if life % 2:
         memory.recall("What is the parcel?", user=USERS[0])
         if fork := os.fork():
             if life % 4 == 1:

@@ -1,6 +1,5 @@
 """A store under load: many writers at once, one very large upload, and input of ten times the usual size."""
 
-import itertools
 import resource
 import statistics
 import time
@@ -8,6 +7,7 @@ from collections.abc import Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from itertools import chain, cycle, islice, product
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +15,9 @@ from proctor.errors import ProctorError
 from proctor.ingest.files import File
 from proctor.maintenance.check import check
 from proctor_benchmarks.faults.stand_ins import fail_on, open_instant, small_image, warm_pool
-from proctor_benchmarks.progress import Progress
-from proctor_benchmarks.speed.timing import Figure, peak_memory
-from proctor_benchmarks.speed.workload import USER, dialogue, history, questions, text_pdf
+from proctor_benchmarks.speed.rig import USER, Figure, dialogue, history, peak_memory, questions, text_pdf
 from proctor_graphs.memory import Memory
+from proctor_integrations.cli.output import progress
 
 _PROCESSES, _THREADS, _FORGET_EVERY = 4, 8, 3
 _UPLOADS = {"PDF pages": 1_000, "message bytes": 15_000_000}
@@ -27,13 +26,11 @@ _UPLOADER, _IMAGES_IN_A_SESSION = "ana", 50
 _USUAL_RECALLS, _PAUSE = 30, 0.02
 
 
-def crowd(folder: Path, progress: Progress, rounds: int) -> Iterator[Figure]:
+def crowd(folder: Path, rounds: int) -> Iterator[Figure]:
     """Processes race to create a store. Thread n of each writes for the same user, in the same session."""
     started = time.perf_counter()
     with progress("Crowding"), warm_pool(_PROCESSES) as pool:
-        faults = [
-            fault for some in pool.map(partial(_run_process, folder, rounds), range(_PROCESSES)) for fault in some
-        ]
+        faults = [*chain.from_iterable(pool.map(partial(_run_process, folder, rounds), range(_PROCESSES)))]
     seconds, kept = time.perf_counter() - started, [round for round in range(rounds) if round % _FORGET_EVERY]
     with open_instant(folder) as memory:
         faults += map(str, memory.flush())
@@ -49,7 +46,7 @@ def crowd(folder: Path, progress: Progress, rounds: int) -> Iterator[Figure]:
 def _run_process(folder: Path, rounds: int, process: int) -> list[str]:
     with open_instant(folder, background=True) as memory, ThreadPoolExecutor(_THREADS) as pool:
         reported = pool.map(lambda thread: list(_run_thread(memory, rounds, process, thread)), range(_THREADS))
-        return [fault for some in reported for fault in some]
+        return [*chain.from_iterable(reported)]
 
 
 def _run_thread(memory: Memory, rounds: int, process: int, thread: int) -> Iterator[str]:
@@ -70,9 +67,9 @@ def _run_thread(memory: Memory, rounds: int, process: int, thread: int) -> Itera
             yield f"{id}: {error}"
 
 
-def uploads(folder: Path, progress: Progress, scale: float, turns: int = 200) -> Iterator[Figure]:
+def uploads(folder: Path, scale: float, turns: int = 200) -> Iterator[Figure]:
     """How long the recalls of a user with `turns` take, while another user adds something very large."""
-    for (kind, full_size), by in itertools.product(_UPLOADS.items(), ("thread", "process")):
+    for (kind, full_size), by in product(_UPLOADS.items(), ("thread", "process")):
         size = max(1, round(full_size * scale))
         with progress(name := f"slowest recall while a {by} adds {size:,} {kind}"):
             usual, slowest = _recall_meanwhile(folder / f"{kind} by a {by}", kind, size, by, turns)
@@ -80,7 +77,7 @@ def uploads(folder: Path, progress: Progress, scale: float, turns: int = 200) ->
 
 
 def _recall_meanwhile(folder: Path, kind: str, size: int, by: str, turns: int) -> tuple[float, float]:
-    asked = itertools.cycle(questions(turns, _USUAL_RECALLS, seed=0))
+    asked = cycle(questions(turns, _USUAL_RECALLS, seed=0))
     uploader: Executor = ThreadPoolExecutor(1) if by == "thread" else warm_pool(1)
 
     def timed_recall() -> float:
@@ -105,7 +102,7 @@ def _recall_meanwhile(folder: Path, kind: str, size: int, by: str, turns: int) -
     return usual, max(times)
 
 
-def growth(folder: Path, progress: Progress, scale: float) -> Iterator[Figure]:
+def growth(folder: Path, scale: float) -> Iterator[Figure]:
     """Each input against a tenth of it, each in a new store and a new process."""
     for kind, full_size in _TENFOLD.items():
         runs: list[tuple[Figure, Figure]] = []
@@ -136,5 +133,5 @@ def _made(kind: str, size: int) -> list[tuple[str | None, list[File]]]:
         return [(None, [File(text_pdf(size), name="long.pdf")])]
     if kind == "images":
         return [(None, [File(small_image(number), name=f"{number}.png")]) for number in range(size)]
-    talk = itertools.islice(dialogue(_UPLOADER, seed=0), size // 50 + 1)
+    talk = islice(dialogue(_UPLOADER, seed=0), size // 50 + 1)
     return [("\n".join(turn.text for turn in talk)[:size], [])]

@@ -1,8 +1,6 @@
 """A memory whose models take no time, and child processes that start in milliseconds."""
 
-import io
 import multiprocessing
-import random
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
@@ -16,7 +14,7 @@ from PIL import Image
 from proctor.errors import ProctorError
 from proctor.models.ocr import TextBox
 from proctor.storage.records import Vector
-from proctor_benchmarks.speed.workload import InstantEmbeddings
+from proctor_benchmarks.speed.rig import InstantEmbeddings, noise
 from proctor_graphs.memory import Memory
 
 CAPTION = "A patch of coloured noise."
@@ -59,9 +57,7 @@ def open_instant(folder: Path, *, background: bool = False) -> Memory:
 
 
 def small_image(seed: int) -> bytes:
-    buffer = io.BytesIO()
-    Image.frombytes("RGB", (32, 32), random.Random(seed).randbytes(32 * 32 * 3)).save(buffer, "PNG")
-    return buffer.getvalue()
+    return noise(seed, (32, 32), "PNG")
 
 
 def warm_context() -> ForkServerContext:

@@ -21,11 +21,9 @@ from proctor.visual.notes import Note, encode_note
 from proctor.visual.typesetter import Typesetter
 from proctor_benchmarks.datasets.strangers import diaries
 from proctor_benchmarks.history.threads import draw_chart
-from proctor_benchmarks.progress import Progress
 from proctor_benchmarks.speed import peers
+from proctor_benchmarks.speed.rig import USER, Figure, draw_photo, interleaved, own_process, peak_memory, text_pdf
 from proctor_benchmarks.speed.scale import flush
-from proctor_benchmarks.speed.timing import Figure, interleaved, own_process, peak_memory
-from proctor_benchmarks.speed.workload import USER, draw_photo, text_pdf
 from proctor_graphs.memory import Memory
 
 _PHOTO_SIZES = {"1,024 pixels": (1_024, 768), "12 megapixels": (4_032, 3_024)}  # from a chat app, and from a phone
@@ -33,7 +31,7 @@ _RUNS = 1 + 4  # of which the first is not timed
 _EXCHANGES, _MESSAGES_IN_A_REPLY = 40, 12
 
 
-def start(folder: Path, progress: Progress) -> Iterator[Figure]:
+def start(folder: Path) -> Iterator[Figure]:
     """A recall in a new process, against importing what any LangGraph agent imports."""
     peers.first_answer("Proctor", str(folder), DEFAULT_EMBEDDER)
     recall = ("-m", "proctor_integrations.cli", "recall", peers.QUESTION, "--user", peers.USER, "--path", str(folder))
@@ -41,22 +39,20 @@ def start(folder: Path, progress: Progress) -> Iterator[Figure]:
         "a cold `proctor recall`": lambda _: _python(*recall, expected=peers.ANSWER),
         "importing LangGraph and LangChain": lambda _: _python("-c", "import langgraph.graph, langchain.agents"),
     }
-    with progress("Timing a cold recall") as report:
-        yield Figure.beside(*interleaved(commands, range(_RUNS), report))
+    yield Figure.beside(*interleaved(commands, range(_RUNS)))
 
 
-def first_answer(folder: Path, progress: Progress) -> Iterator[Figure]:
+def first_answer(folder: Path) -> Iterator[Figure]:
     model = _model_folder(DEFAULT_EMBEDDER)
 
     def answer(system: str, run: int) -> None:
         _python("-m", peers.__name__, system, str(folder / f"{system}-{run}"), model, expected=peers.ANSWER)
 
     systems = ["Proctor", "InMemoryStore", *(["mem0"] if find_spec("mem0") else [])]
-    with progress("Timing first answers") as report:
-        yield from interleaved({f"a first answer, {it}": partial(answer, it) for it in systems}, range(_RUNS), report)
+    yield from interleaved({f"a first answer, {it}": partial(answer, it) for it in systems}, range(_RUNS))
 
 
-def importing(folder: Path, progress: Progress) -> Iterator[Figure]:
+def importing(folder: Path) -> Iterator[Figure]:
     """Chats whose replies are as long as an assistant's often are, until they are wholly indexed."""
     rng, said = random.Random(0), [turn.messages[0].text for turn in diaries(folder)[0].turns]
 
@@ -74,11 +70,11 @@ def importing(folder: Path, progress: Progress) -> Iterator[Figure]:
         flush(memory)
 
     actions = {f"add_history, {_EXCHANGES} long exchanges": import_whole, "add for each": add_each}
-    with Memory(folder, background=False) as memory, progress("Timing an import") as report:
-        yield Figure.beside(*interleaved(actions, range(_RUNS), report))
+    with Memory(folder, background=False) as memory:
+        yield Figure.beside(*interleaved(actions, range(_RUNS)))
 
 
-def photo(folder: Path, progress: Progress, seed: int) -> Iterator[Figure]:
+def photo(folder: Path, seed: int) -> Iterator[Figure]:
     """Its vector, OCR and caption. The reference has its own process, so that torch's memory is not counted."""
     rng = random.Random(seed)
     with Memory(folder, background=False) as memory, own_process() as reference:
@@ -87,34 +83,32 @@ def photo(folder: Path, progress: Progress, seed: int) -> Iterator[Figure]:
                 f"indexing a photo of {name}": partial(index, memory),
                 "a pass of SigLIP in torch": lambda _: reference.submit(_siglip_pass).result(),
             }
-            with progress(f"Timing photos of {name}") as report:
-                drawn = [File(draw_photo(rng, size), name="photo.jpg") for _ in range(_RUNS)]
-                yield Figure.beside(*interleaved(actions, drawn, report))
+            drawn = [File(draw_photo(rng, size), name="photo.jpg") for _ in range(_RUNS)]
+            yield Figure.beside(*interleaved(actions, drawn))
         captions = memory.costs().by_step.get("caption")  # so that speed is not bought by leaving captions out
-        yield Figure(
-            "photos with a caption", 100 * captions.count / len(memory.turns(user=USER)) if captions else 0, "%"
-        )
+        captioned = captions.count / len(memory.turns(user=USER)) if captions else 0
+        yield Figure("photos with a caption", 100 * captioned, "%")
         if not memory.recall("What colour is the top left corner of photo.jpg?", user=USER).images:
             raise ProctorError("The question brought no picture, so the peak would leave out what that needs.")
         yield peak_memory("indexing photos and sending one")
 
 
-def files(folder: Path, progress: Progress, seed: int) -> Iterator[Figure]:
+def files(folder: Path, seed: int) -> Iterator[Figure]:
     rng = random.Random(seed)
     charts = [File(draw_chart(f"Depot {run}", rng).data, name="chart.png") for run in range(_RUNS)]
     pages = [File(text_pdf(1, seed=seed + run), name="page.pdf") for run in range(_RUNS)]
-    with Memory(folder, background=False) as memory, progress("Timing charts and pages") as report:
+    with Memory(folder, background=False) as memory:
         for kind, made in (("a chart", charts), ("a page", pages)):
-            yield from interleaved({f"indexing {kind}": partial(index, memory)}, made, report)
+            yield from interleaved({f"indexing {kind}": partial(index, memory)}, made)
 
 
-def note(folder: Path, progress: Progress) -> Iterator[Figure]:
-    with own_process() as reference, progress("Timing a note") as report:
+def note(folder: Path) -> Iterator[Figure]:
+    with own_process() as reference:
         actions: dict[str, Callable[[int], None]] = {
             "encoding a note": partial(_encode_note, False),
             "ColGlyph in torch": lambda lines: reference.submit(_encode_note, True, lines).result(),
         }
-        yield Figure.beside(*interleaved(actions, [1, Typesetter().style.lines], report))
+        yield Figure.beside(*interleaved(actions, [1, Typesetter().style.lines]))
     yield peak_memory("encoding a note")
 
 

@@ -13,26 +13,36 @@ from langgraph.store.base import PutOp
 from langgraph.store.memory import InMemoryStore
 
 from proctor.errors import InputError, ProctorError
-from proctor_benchmarks.progress import Progress
 from proctor_benchmarks.speed import peers
-from proctor_benchmarks.speed.timing import Figure, interleaved, peak_memory
-from proctor_benchmarks.speed.workload import USER, InstantEmbeddings, Question, Turn, dialogue, history, questions
+from proctor_benchmarks.speed.rig import (
+    USER,
+    Figure,
+    InstantEmbeddings,
+    Question,
+    Turn,
+    dialogue,
+    history,
+    interleaved,
+    peak_memory,
+    questions,
+)
 from proctor_graphs.indexing.submissions import AddRequest
 from proctor_graphs.memory import Memory
+from proctor_integrations.cli.output import progress
 
 _TURNS_PER_TRANSACTION = 1_000
 _SEARCH_LIMIT = 10
 
 
-def recall(folder: Path, progress: Progress, turns: int, samples: int, seed: int) -> Iterator[Figure]:
+def recall(folder: Path, turns: int, samples: int, seed: int) -> Iterator[Figure]:
     """One user's long history, against LangGraph's own store, and against mem0 if it is installed."""
-    _fill(folder / "deep", 1, turns, seed, progress)
+    _fill(folder / "deep", 1, turns, seed)
     yield peak_memory(f"{turns:,} turns")
     asked, embeddings = questions(turns, 1 + samples, seed), InstantEmbeddings()
     store = InMemoryStore(index={"dims": embeddings.size, "embed": embeddings, "fields": ["text"]})
     for batch in _batches(history(1, turns, seed)):
         store.batch([PutOp((USER,), turn.id, {"text": turn.text}) for turn in batch])
-    with ExitStack() as opened, progress("Timing recall") as report:
+    with ExitStack() as opened:
         default, quick = (opened.enter_context(_open(folder / "deep", reranker)) for reranker in (None, False))
         found: list[bool] = []
         searches: dict[str, Callable[[Question], object]] = {
@@ -47,23 +57,23 @@ def recall(folder: Path, progress: Progress, turns: int, samples: int, seed: int
                 payloads = [{"data": turn.text, "user_id": USER} for turn in batch]
                 mem0.vector_store.insert(vectors=vectors, payloads=payloads, ids=[str(uuid.uuid4()) for _ in batch])
             searches["mem0's search"] = lambda it: mem0.search(it.text, top_k=_SEARCH_LIMIT, filters={"user_id": USER})
-        reference, *timings = interleaved(searches, asked, report)
+        reference, *timings = interleaved(searches, asked)
         yield from (timing.beside(reference) for timing in timings)
         yield Figure("recalls that held the turn asked about", 100 * sum(found) / len(found), "%")
         yield _add_against_new_store(f"add after {turns:,} turns", quick, folder, samples, seed)
 
 
-def crowd(folder: Path, progress: Progress, turns: int, users: int, samples: int, seed: int) -> Iterator[Figure]:
+def crowd(folder: Path, turns: int, users: int, samples: int, seed: int) -> Iterator[Figure]:
     """Many users in one store, against one of them alone."""
     if turns < users:
         raise InputError("The crowd needs at least a turn for each user. Raise --crowd-turns, or lower --users.")
     size = f"{turns:,} turns of {users:,} users"
-    _fill(folder / "crowd", users, turns // users, seed, progress)
+    _fill(folder / "crowd", users, turns // users, seed)
     yield peak_memory(size)
-    _fill(folder / "alone", 1, turns // users, seed, progress)
-    with _open(folder / "crowd") as crowded, _open(folder / "alone") as alone, progress("Timing recall") as report:
+    _fill(folder / "alone", 1, turns // users, seed)
+    with _open(folder / "crowd") as crowded, _open(folder / "alone") as alone:
         searches = {f"recall among {size}": partial(_finds, crowded), "that user alone": partial(_finds, alone)}
-        yield Figure.beside(*interleaved(searches, questions(turns // users, 1 + samples, seed), report))
+        yield Figure.beside(*interleaved(searches, questions(turns // users, 1 + samples, seed)))
         yield _add_against_new_store(f"add among {size}", crowded, folder, samples, seed)
 
 
@@ -98,7 +108,7 @@ def _open(folder: Path, reranker: bool | None = False) -> Iterator[Memory]:
         memory.close(wait=False)
 
 
-def _fill(folder: Path, users: int, turns_each: int, seed: int, progress: Progress) -> None:
+def _fill(folder: Path, users: int, turns_each: int, seed: int) -> None:
     """Store every user's history, then ask each a question, which brings them into the index."""
     total, [question] = users * turns_each, questions(turns_each, 1, seed)
     memory = Memory(folder, embedder=InstantEmbeddings(), background=False, notes=False, reranker=False)

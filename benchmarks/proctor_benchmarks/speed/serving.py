@@ -1,6 +1,5 @@
 """What an application waits for: the turns of a long thread, and the dashboard on a generated ledger."""
 
-import io
 import math
 import random
 import time
@@ -15,8 +14,7 @@ from typing import Any
 from langchain.agents import create_agent
 from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import BaseMessage, HumanMessage
-from PIL import Image
-from sqlalchemy import func, insert, select
+from sqlalchemy import insert
 
 import proctor
 from proctor.ledger.records import NOTHING_RELEVANT, READ_STEP
@@ -26,8 +24,8 @@ from proctor.storage.database import Database
 from proctor.storage.ledger_schema import calls, details, entries, entry_tags
 from proctor.storage.store import Store
 from proctor_benchmarks.faults.stand_ins import open_instant
-from proctor_benchmarks.progress import Progress
-from proctor_benchmarks.speed.timing import Figure, interleaved, timing
+from proctor_benchmarks.speed.rig import Figure, interleaved, noise, timing
+from proctor_integrations.cli.output import tracked
 from proctor_integrations.dashboard.filters import Filters
 from proctor_integrations.dashboard.pages import overview_page
 
@@ -43,10 +41,9 @@ _DOUBTS = {"page": "page_figure", "image": "visual_detail", "chart": "chart_valu
 _USAGE = ("text_tokens", "image_tokens", "cached_tokens", "output_tokens", "picos", "estimated", "model")
 
 
-def thread(folder: Path, progress: Progress, turns: int) -> Iterator[Figure]:
+def thread(folder: Path, turns: int) -> Iterator[Figure]:
     """CPU time, with models that take none."""
-    with progress("Timing a thread"):
-        runs = [list(_turn_seconds(folder, turns, remembers=remembers)) for remembers in (True, False)]
+    runs = [list(_turn_seconds(folder, turns, remembers=remembers)) for remembers in (True, False)]
     for at in range(0, turns, _STRETCH):
         names = f"turns {at + 1} to {min(at + _STRETCH, turns)}", "without memory"
         yield Figure.beside(*(timing(name, run[at : at + _STRETCH]) for name, run in zip(names, runs, strict=True)))
@@ -58,7 +55,7 @@ def _turn_seconds(folder: Path, turns: int, *, remembers: bool) -> Iterator[floa
         middleware = [proctor.MemoryMiddleware(memory)] if remembers else []
         agent = create_agent(GenericFakeChatModel(messages=repeat("Noted.")), middleware=middleware)
         thread: list[BaseMessage] = []
-        for turn in range(turns):
+        for turn in tracked(range(turns), "Timing a thread"):
             said = f"How much did crate {turn} weigh on the night shift?"
             content: Any = said if turn % _TURNS_PER_PHOTO else [{"type": "text", "text": said}, _photo(turn).block()]
             state: Any = {"messages": [*thread, HumanMessage(content)]}
@@ -69,12 +66,10 @@ def _turn_seconds(folder: Path, turns: int, *, remembers: bool) -> Iterator[floa
 
 
 def _photo(seed: int) -> EncodedImage:
-    encoded, noise = io.BytesIO(), random.Random(seed).randbytes(_PHOTO_SIZE[0] * _PHOTO_SIZE[1] * 3)
-    Image.frombytes("RGB", _PHOTO_SIZE, noise).save(encoded, "JPEG", quality=90)
-    return EncodedImage(encoded.getvalue(), "image/jpeg", _PHOTO_SIZE)
+    return EncodedImage(noise(seed, _PHOTO_SIZE, "JPEG", quality=90), "image/jpeg", _PHOTO_SIZE)
 
 
-def dashboard(folder: Path, progress: Progress, rows: int, samples: int) -> Iterator[Figure]:
+def dashboard(folder: Path, rows: int, samples: int) -> Iterator[Figure]:
     month_ago, support = datetime.now(UTC) - timedelta(30), ("feature=support",)
     views = {
         "no filter": Filters(),
@@ -85,20 +80,19 @@ def dashboard(folder: Path, progress: Progress, rows: int, samples: int) -> Iter
         "a typical user and a tag": Filters(user="user-100", tag=support),
         "the busiest user and a tag": Filters(user="user-1", tag=support),
     }
-    with closing(Store(folder)) as store, progress(f"Writing and reading {rows:,} entries"):
-        fill_ledger(store.database, rows)
+    with closing(Store(folder)) as store:
+        _fill_ledger(store.database, rows)
         for view, filters in views.items():
             yield from interleaved({view: partial(overview_page, store)}, [filters] * (1 + samples))
 
 
-def fill_ledger(database: Database, rows: int, seed: int = 0) -> None:
+def _fill_ledger(database: Database, rows: int) -> None:
     """Four in five are questions, a quarter of which need no memory. Traffic grows, and user-1 has a tenth of it."""
-    chance, now = random.Random(seed), time.time()
+    chance, now = random.Random(0), time.time()
     with database.write() as connection:
-        last = connection.scalar(select(func.max(entries.c.key))) or 0
-        for start in range(0, rows, _AT_ONCE):
+        for start in tracked(range(0, rows, _AT_ONCE), f"Writing {rows:,} entries"):
             made = [
-                _entry(chance, last + place + 1, now - DAYS * DAY * (1 - _share_of_time(place / rows)))
+                _entry(chance, place + 1, now - DAYS * DAY * (1 - _share_of_time(place / rows)))
                 for place in range(start, min(start + _AT_ONCE, rows))
             ]
             connection.execute(insert(entries), made)
@@ -123,10 +117,8 @@ def _entry(chance: random.Random, key: int, when: float) -> dict[str, Any]:
     is_idle = is_query and chance.random() < 0.25
     escalated, modality = is_query and not is_idle and confidence < 0.5, _skewed(chance, tuple(_DOUBTS))
     model, rate = (reader := _skewed(chance, tuple(_READERS)), _READERS[reader]) if is_query else _CAPTIONER
-    text, picture = (
-        chance.randint(20, 60) if is_idle else chance.randint(300, 1000),
-        chance.choice((425, 765, 765, 1105)),
-    )
+    text = chance.randint(20, 60) if is_idle else chance.randint(300, 1000)
+    picture = chance.choice((425, 765, 765, 1105))
     image, latency = picture if escalated or not is_query else 0, chance.lognormvariate(5.2 if escalated else 3.4, 0.4)
     decision = {
         "tier": "visual" if escalated else "text",

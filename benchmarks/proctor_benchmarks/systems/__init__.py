@@ -17,7 +17,7 @@ SYSTEMS = {
     "proctor-no-reranker": "proctor:without_reranker",
     "proctor-no-notes": "proctor:without_notes",
     "proctor-calibrating": "proctor:Calibrating",
-    "plain-search": "plain:PlainSearch",
+    "plain-search": "baselines:PlainSearch",
     "dense-rag": "baselines:DenseRag",
     "bm25": "baselines:Bm25",
     "full-context": "baselines:FullContext",

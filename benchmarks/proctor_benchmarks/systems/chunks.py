@@ -104,10 +104,15 @@ def is_pdf(file: SharedFile) -> bool:
         return b"%PDF-" in opened.read(1024)
 
 
-def within(budget: int, ranked: Iterable[Chunk]) -> list[Chunk]:
+def ranked(scores: Vectors) -> list[int]:
+    """Places, best first. Ties keep their order."""
+    return list(np.argsort(-scores, kind="stable").tolist())
+
+
+def within(budget: int, chunks: Iterable[Chunk]) -> list[Chunk]:
     """Whole chunks, best first, passing over any that no longer fit."""
     chosen = []
-    for chunk in ranked:
+    for chunk in chunks:
         if chunk.tokens <= budget:
             chosen.append(chunk)
             budget -= chunk.tokens

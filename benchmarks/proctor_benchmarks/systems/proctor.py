@@ -5,9 +5,10 @@ import shutil
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, Literal
 
 from proctor.costs.prices import PriceList
 from proctor.errors import InputError, ModelError
@@ -22,6 +23,7 @@ from proctor_benchmarks.systems.protocol import Answered, Context, Quote, Setup
 from proctor_graphs.assembly import ChatModel
 from proctor_graphs.memory import Memory
 from proctor_graphs.query.state import Outcome
+from proctor_integrations.cli.output import progress
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +46,6 @@ class ProctorSystem:
         self.engine = self.memory.engine.varied(**settings)
         self.engine.store.queue.retry_failed()
         self.reused = False
-        self._progress = setup.progress
 
     def remember(self, user: str, turns: Sequence[Turn]) -> None:
         self.reused = bool(self.memory.turns(user=user, limit=1))
@@ -54,7 +55,7 @@ class ProctorSystem:
             added = self.memory.add(messages, files, user=user, session=turn.session, at=turn.at, id=turn.id)
             for warning in added.warnings:
                 logger.warning("%s, turn %s: %s", user, turn.id, warning)
-        with self._progress("Reading pictures and pages") as report:
+        with progress("Reading pictures and pages") as report:
             failed = [job for job in self.memory.flush(progress=report) if job.user == user]
         for job in failed:
             logger.warning("An indexing job failed, so the figures may be low: %s", job)
@@ -135,20 +136,12 @@ class Managed:
         return self._open[user]
 
 
-def never_escalating(setup: Setup) -> ProctorSystem:
-    return ProctorSystem(replace(setup, policy=replace(setup.policy, mode="never")))
+def _escalating(mode: Literal["never", "always"], setup: Setup) -> ProctorSystem:
+    return ProctorSystem(replace(setup, policy=replace(setup.policy, mode=mode)))
 
 
-def always_escalating(setup: Setup) -> ProctorSystem:
-    return ProctorSystem(replace(setup, policy=replace(setup.policy, mode="always")))
-
-
-def without_reranker(setup: Setup) -> ProctorSystem:
-    return ProctorSystem(setup, reranker=None)
-
-
-def without_notes(setup: Setup) -> ProctorSystem:
-    return ProctorSystem(setup, notes=False)
+never_escalating, always_escalating = partial(_escalating, "never"), partial(_escalating, "always")
+without_reranker, without_notes = partial(ProctorSystem, reranker=None), partial(ProctorSystem, notes=False)
 
 
 def store_identity(folder: Path) -> str:

@@ -13,7 +13,6 @@ from proctor.results import AttachedImage
 from proctor.routing.policy import Policy
 from proctor.storage.records import Kind
 from proctor_benchmarks.cases import Query, Turn
-from proctor_benchmarks.progress import Progress, silent
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,6 @@ class Setup:
     manager: BaseChatModel | str | None = None  # for proctor-manager alone
     policy: Policy = field(default_factory=Policy)
     seed: int = 0
-    progress: Progress = silent
 
 
 @runtime_checkable

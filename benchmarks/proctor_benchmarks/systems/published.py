@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-import numpy as np
 from sqlalchemy import select
 
 from proctor.costs.prices import PriceList
@@ -47,26 +46,25 @@ _BOOSTS = {"image": 0.20, "chart": 0.15, "page": 0.25}
 _EVASIVE = re.compile(r"^\W*$|does not hold|(do not|don't|cannot|can't) (know|tell|see|find)|no information", re.I)
 
 
-class M3Proctor:
+class M3Proctor(ProctorSystem):
     """M3Exam's recipe (arXiv 2606.07402): cosine, fixed modality boosts, and a draft to judge.
 
     Its captions and chart transcriptions are Proctor's. It lacks the paper's session summaries, which a model writes.
     """
 
-    reused = True  # its slow work is Proctor's
-
     def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
         self._embeddings = CachedEmbeddings(EMBEDDER, setup.cache)
         self._reader = ChatClient(setup.reader or LOCAL_VISION_MODEL, PriceList())
         self._attacher = Attacher(setup, _PAGE_SIDE)
-        self._indexer = ProctorSystem(setup)
         self._turns: dict[str, dict[str, Turn]] = {}
         self._indexes: dict[str, tuple[list[Chunk], Vectors]] = {}
 
     def remember(self, user: str, turns: Sequence[Turn]) -> None:
-        self._indexer.remember(user, turns)
+        super().remember(user, turns)
+        self.reused = True  # its slow work is Proctor's
         self._turns.setdefault(user, {}).update((turn.id, turn) for turn in turns)
-        chunks = list(_chunks(self._indexer.engine.store, user, self._turns[user]))
+        chunks = list(_chunks(self.engine.store, user, self._turns[user]))
         self._indexes[user] = chunks, self._embeddings.passages([chunk.text for chunk in chunks])
 
     def recall(self, user: str, query: Query, budget: int) -> Context:
@@ -88,7 +86,7 @@ class M3Proctor:
     def close(self) -> None:
         self._embeddings.close()
         self._attacher.close()
-        self._indexer.close()
+        super().close()
 
     def _retrieve(self, user: str, question: str) -> tuple[set[str], list[Chunk]]:
         bias = {name for name, cue in _CUES.items() if re.search(rf"\b(?:{cue})", question, re.IGNORECASE)}
@@ -97,8 +95,8 @@ class M3Proctor:
         chunks, vectors = self._indexes[user]
         boosts = {kind: boost for kind, boost in _BOOSTS.items() if kind in bias}
         cosines = vectors @ self._embeddings.query(question)
-        places = np.argsort(-cosines, kind="stable")[:_POOL].tolist()
-        places.sort(key=lambda place: -cosines[place] - boosts.get(_kind(chunks[place]), 0.0))
+        places = chunking.ranked(cosines)[:_POOL]
+        places.sort(key=lambda place: -cosines[place] - boosts.get(chunks[place].quotes[0].kind, 0.0))
         pool = [chunks[place] for place in places]
         kept = pool[:_KEPT]
         if len({chunk.session for chunk in kept}) == 1:
@@ -133,10 +131,6 @@ def _chunks(store: Store, user: str, turns: dict[str, Turn]) -> Iterator[Chunk]:
             yield from chunking.page_chunks(turn, file, picture.page, f"{surrogate.caption}\n{surrogate.text}".strip())
 
 
-def _kind(chunk: Chunk) -> str:
-    return chunk.quotes[0].kind
-
-
 def _names_two_images(question: str) -> bool:
     return len(set(_IMAGE_NAME.findall(question))) >= 2
 
@@ -162,23 +156,21 @@ class _Page:
     align: float
 
 
-class Dvr:
+class Dvr(ProctorSystem):
     """VizoMem's DVR: the raw history as notes, found by ColGlyph alone, and sent with no text.
 
     It reuses any notes in Proctor's store, and draws and encodes the rest.
     """
 
     def __init__(self, setup: Setup) -> None:
-        self._proctor = ProctorSystem(replace(setup, reader=None))  # so that notes are made whatever the reader
-        self._engine, self._encoder = self._proctor.engine, self._proctor.engine.encoders.note
-        self._typesetter = self._engine.pixels.typesetter(PageStyle())
+        super().__init__(replace(setup, reader=None))  # so that notes are made whatever the reader
+        self._encoder = self.engine.encoders.note
+        self._typesetter = self.engine.pixels.typesetter(PageStyle())
         self._pages = lru_cache(maxsize=None)(self._read_pages)
         self._image = lru_cache(maxsize=64)(self._draw)
-        self.reused = False
 
     def remember(self, user: str, turns: Sequence[Turn]) -> None:
-        self._proctor.remember(user, turns)
-        self.reused = self._proctor.reused
+        super().remember(user, turns)
         self._pages.cache_clear()
         self._image.cache_clear()
 
@@ -190,11 +182,8 @@ class Dvr:
         best = (-scores).argsort()[: max(1, budget // _BUDGET_PER_NOTE)].tolist()
         return Context("", images=[self._image(user, place) for place in best], escalated=True)
 
-    def close(self) -> None:
-        self._proctor.close()
-
     def _read_pages(self, user: str) -> list[_Page]:
-        store = self._engine.store
+        store = self.engine.store
         if (owner := store.passages.owner(user)) is None:
             return []
         notes = {note.key: Note(**note.surrogate) for note in _pictures_of(store, owner.key, notes=True)}

@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
 from datetime import datetime
 from decimal import Decimal
+from typing import TypeVar
 
 import typer
 from rich import box
@@ -27,6 +28,8 @@ _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u20
 _WIDTH_OF_A_PIPE = 160
 _SECONDS_BETWEEN_LINES = 10.0
 _LOGGERS = ("proctor", "proctor_graphs", "proctor_benchmarks", "proctor_integrations")
+
+T = TypeVar("T")
 
 FAILURE = 1
 Report = Callable[[int], None]
@@ -160,6 +163,14 @@ def progress(activity: str) -> Iterator[Report]:
             bar.update(task, total=total, completed=total - left)
 
         yield report
+
+
+def tracked(items: Sequence[T], activity: str) -> Iterator[T]:
+    """Each item in turn, with `progress` shown."""
+    with progress(activity) as report:
+        for done, item in enumerate(items):
+            report(len(items) - done)
+            yield item
 
 
 def _occasional_lines(activity: str) -> Report:

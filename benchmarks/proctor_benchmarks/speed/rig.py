@@ -1,18 +1,28 @@
-"""Seeded dialogue with the word statistics of real talk, questions, files, and an embedder that takes no time."""
+"""What the measures share: seeded dialogue and files, an embedder that takes no time, and fair timing."""
 
 import io
 import itertools
 import random
+import resource
+import sys
 import textwrap
+import time
 import zlib
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cache
+from multiprocessing import get_context
+from typing import TypeVar
 
 import numpy as np
 from langchain_core.embeddings import Embeddings
 from PIL import Image, ImageDraw, ImageFilter
+
+from proctor_integrations.cli.output import tracked
+
+T = TypeVar("T")
 
 USER = "user-0"  # the first, whom the questions are about
 
@@ -107,6 +117,12 @@ def draw_photo(rng: random.Random, size: tuple[int, int]) -> bytes:
     return data.getvalue()
 
 
+def noise(seed: int, size: tuple[int, int], format: str, **options: int) -> bytes:
+    data = io.BytesIO()
+    Image.frombytes("RGB", size, random.Random(seed).randbytes(size[0] * size[1] * 3)).save(data, format, **options)
+    return data.getvalue()
+
+
 def text_pdf(pages: int, lines_on_a_page: int = 30, seed: int = 0) -> bytes:
     lines = (line for turn in dialogue(USER, seed) for line in textwrap.wrap(turn.text, 90))
     kids = " ".join(f"{4 + 2 * page} 0 R" for page in range(pages))
@@ -136,3 +152,49 @@ def _vocabulary() -> tuple[list[str], list[float]]:
     spellings = ["".join(syllables) for syllables in itertools.product(_SYLLABLES, repeat=3)]
     vocabulary = _COMMON_WORDS + random.Random(0).sample(spellings, _VOCABULARY_SIZE)
     return vocabulary, list(itertools.accumulate(1 / rank for rank in range(1, len(vocabulary) + 1)))
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    value: float  # of a timing, the median
+    unit: str = ""
+    p95: float | None = None
+    against: str | None = None
+    reference: float | None = None
+    ratio: float | None = None
+
+    def beside(self, other: "Figure") -> "Figure":
+        return replace(self, against=other.name, reference=other.value, ratio=self.value / other.value)
+
+
+def timing(name: str, seconds: Sequence[float]) -> Figure:
+    median, p95 = np.percentile(seconds, [50, 95]) * 1000
+    return Figure(name, float(median), "ms", float(p95))
+
+
+def interleaved(
+    actions: Mapping[str, Callable[[T], object]], inputs: Sequence[T], clock: Callable[[], float] = time.perf_counter
+) -> list[Figure]:
+    """Time every action on each input before the next, so that a slow spell falls on all of them alike.
+
+    The first input is not timed, since it loads models and modules. The actions take turns to go first, since whichever
+    follows another finds the processor's caches changed.
+    """
+    names = list(actions)
+    seconds: dict[str, list[float]] = {name: [] for name in names}
+    for done, item in enumerate(tracked(inputs, f"Timing {names[0]}")):
+        for name in names[done % len(names) :] + names[: done % len(names)]:
+            started = clock()
+            actions[name](item)
+            seconds[name].append(clock() - started)
+    return [timing(name, samples[1:]) for name, samples in seconds.items()]
+
+
+def own_process() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(max_workers=1, mp_context=get_context("spawn"))
+
+
+def peak_memory(name: str, who: int = resource.RUSAGE_SELF) -> Figure:
+    unit = 1 if sys.platform == "darwin" else 1024
+    return Figure(f"peak memory, {name}", resource.getrusage(who).ru_maxrss * unit / 1e6, "MB")
