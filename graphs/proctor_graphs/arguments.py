@@ -1,11 +1,14 @@
-"""Checks on what callers pass to `Memory`. Pydantic does the checking, and each error shows the right form."""
+"""What callers pass to `Memory`. Pydantic does the checking, and each error shows the right form."""
 
+import asyncio
+import functools
+import inspect
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Coroutine, Iterable, Mapping
 from datetime import UTC, date, datetime, time, tzinfo
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Annotated, Any, Generic, Literal, TypedDict, TypeVar
+from typing import Annotated, Any, Concatenate, Generic, Literal, ParamSpec, TypedDict, TypeVar
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, FiniteFloat, InstanceOf, TypeAdapter
@@ -20,6 +23,7 @@ from proctor.storage.scope import MOST_LABELS, labels_for
 from proctor.storage.turns.listings import Listing
 from proctor.text.decoding import clean_text
 
+P = ParamSpec("P")
 T = TypeVar("T")
 Moment = datetime | date | str
 
@@ -258,3 +262,25 @@ def period(since: Moment | None, until: Moment | None) -> tuple[datetime | None,
 
 def _as_time(value: date | None, time_of_day: time) -> datetime | None:
     return value if value is None or isinstance(value, datetime) else datetime.combine(value, time_of_day)
+
+
+def in_thread(method: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
+    """A method's async twin, which keeps the event loop free."""
+
+    @functools.wraps(method)
+    async def twin(*args: P.args, **kwargs: P.kwargs) -> T:
+        return await asyncio.to_thread(method, *args, **kwargs)
+
+    return twin
+
+
+def with_arguments_of(function: Callable[P, Any]) -> Callable[[Callable[..., T]], Callable[Concatenate[Any, P], T]]:
+    """For a method that passes its arguments on. Type checkers, editors and `help` then show the function's."""
+
+    def declare(method: Callable[..., T]) -> Callable[Concatenate[Any, P], T]:
+        own = inspect.signature(method)
+        parameters = [own.parameters["self"], *inspect.signature(function).parameters.values()]
+        method.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
+        return method
+
+    return declare

@@ -6,11 +6,10 @@ from typing import Any, Self
 
 from proctor import forks
 from proctor.errors import ModelError
-from proctor.hierarchy.digest import digest_text
+from proctor.hierarchy.prompts import digest_text
 from proctor.results import Added
 from proctor.retrieval.recipes import Recipe
-from proctor_graphs.billing import Billing
-from proctor_graphs.budgets import Budgets
+from proctor_graphs.billing import Billing, Budgets
 from proctor_graphs.indexing.graph import build_indexing_graph
 from proctor_graphs.indexing.jobs import Enrichment
 from proctor_graphs.indexing.submissions import AddRequest

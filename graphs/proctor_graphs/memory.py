@@ -20,16 +20,15 @@ from proctor.tables import TableResult
 from proctor.tables.values import Conventions
 from proctor.text.page_ranges import Pages
 from proctor_graphs import arguments, profiles
-from proctor_graphs.arguments import ListingOptions, Moment
+from proctor_graphs.arguments import ListingOptions, Moment, in_thread, with_arguments_of
 from proctor_graphs.assembly import assemble
 from proctor_graphs.engine import Engine
-from proctor_graphs.file_contents import FileContent, query_table, read_file
+from proctor_graphs.files import FileContent, query_table, read_file
 from proctor_graphs.history import AddedHistory, import_history
 from proctor_graphs.indexing.submissions import build_add_request, passages_of
 from proctor_graphs.indexing.worker import Progress
 from proctor_graphs.profiles import Fact
 from proctor_graphs.query.options import QueryOptions
-from proctor_graphs.signatures import in_thread, with_arguments_of
 from proctor_graphs.warm_up import warm_up
 
 logger = logging.getLogger(__name__)
@@ -265,9 +264,8 @@ class Memory:
         A reply that was given what goes loses the sentences that copied it. No other turn is edited.
         """
         user = arguments.name("user", user)
-        count = self.engine.store.forget(
-            user, **arguments.removal(id=id, session=session, file=file, everything=everything)
-        )
+        which = arguments.removal(id=id, session=session, file=file, everything=everything)
+        count = self.engine.store.forget(user, **which)
         self.engine.ledger.forget(user, identity=everything)
         self._wake()
         return count
@@ -299,14 +297,9 @@ class Memory:
         """Release the store, after `flush` unless `wait` is false. Unfinished indexing resumes on the next open."""
         if self._closed:
             return
-        self._closed = True
+        engine, self._closed = self.engine, True
         with ExitStack() as closing:
-            for step in (
-                self.engine.store.close,
-                self.engine.ledger.close,
-                self.engine.pdfs.close,
-                self.engine.worker.stop,
-            ):
+            for step in (engine.store.close, engine.ledger.close, engine.pdfs.close, engine.worker.stop):
                 closing.callback(step)
             if wait:
                 self.flush()

@@ -6,14 +6,13 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
-import numpy as np
 from PIL import Image
 
 from proctor.errors import InputError
 from proctor.models.colglyph.adapter import SHAPE_FILE
 from proctor.models.colglyph.encoder import ColGlyphEncoder
 from proctor.models.hub import as_model_error
-from proctor.models.siglip import SIGLIP, Siglip
+from proctor.models.siglip import SIGLIP, SiglipEncoder
 from proctor.models.torch_backend import TorchRetriever, load
 from proctor.models.vectors import Vectors
 
@@ -38,21 +37,6 @@ class ReadsText(Protocol):
     """An encoder that can also take a note's own text, which gives the note an Align score."""
 
     def encode_text(self, text: str) -> Vectors: ...
-
-
-class SiglipEncoder:
-    """One vector for the whole picture. Older stores may hold those of four tiles after it."""
-
-    side = 448
-
-    def __init__(self, model: str = SIGLIP) -> None:
-        self._model, self.name = Siglip(model), model
-
-    def encode_images(self, images: Sequence[Image.Image]) -> list[Vectors]:
-        return list(self._model.embed_images(images)[:, np.newaxis])
-
-    def encode_query(self, text: str) -> Vectors:
-        return self._model.embed_text(text)[np.newaxis]
 
 
 class ColPali:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar, TypeVarTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,7 @@ from proctor.errors import ModelError, ProctorError, missing_package
 from proctor.models.hardware import device
 
 T = TypeVar("T")
+Options = TypeVarTuple("Options")
 
 logger = logging.getLogger(__name__)
 
@@ -39,8 +40,8 @@ _CONFIG, _TOKENIZER, _WEIGHTS = "config.json", "tokenizer.json", "model.safetens
 _SETTINGS = (".json", ".jinja", ".model", ".txt")  # all that transformers would want too
 _ROWS_AT_ONCE = 32_768
 
-_models: dict[tuple[object, str, str], object] = {}
-_loading: dict[tuple[object, str, str], forks.Lock] = {}
+_models: dict[tuple[object, ...], object] = {}
+_loading: dict[tuple[object, ...], forks.Lock] = {}
 
 
 def local_name(spec: str) -> str | None:
@@ -52,19 +53,20 @@ def local_name(spec: str) -> str | None:
     return None
 
 
-def once(name: str, build: Callable[[str], T]) -> T:
+def once(name: str, build: Callable[[str, *Options], T], *options: *Options) -> T:
     """What `build` makes of a hub name or folder. It waits for no other model, and a failure is not remembered."""
-    key = (build, name, device())
+    key = (build, name, device(), *options)
     if key not in _models:
-        with _loading.setdefault(key, forks.Lock()):
+        with _loading.setdefault(key, forks.Lock()), _explained(name):
             if key not in _models:
-                _models[key] = _build(name, build)
+                _models[key] = build(str(Path(name).expanduser()) if name.startswith("~") else name, *options)
     return cast(T, _models[key])
 
 
-def _build(name: str, build: Callable[[str], T]) -> T:
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
     try:
-        return build(str(Path(name).expanduser()) if name.startswith("~") else name)
+        yield
     except ProctorError:
         raise
     except ImportError as error:

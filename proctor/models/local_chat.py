@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 from langchain_core.callbacks import CallbackManagerForLLMRun
 from langchain_core.language_models import BaseChatModel, ModelProfile
@@ -27,23 +27,6 @@ from proctor.models.torch_backend import TorchGenerator, load
 _UNFINISHED_CHARACTER = "\ufffd"
 _ROLES = {"system": "system", "ai": "assistant", "AIMessageChunk": "assistant"}  # all others speak as the user
 _ZERO_WIDTH_SPACE = "\u200b"
-
-
-class Generator(Protocol):
-    """A loaded vision-language or text-only model. It keeps no state between calls, so threads may share it."""
-
-    sees: bool
-    context: int
-    added_tokens: list[str]
-    end_tokens: set[int]
-
-    def prepare(self, conversation: list[Any], images: list[Image.Image], *, split_images: bool) -> Mapping[str, Any]:
-        """The inputs for a conversation, `input_ids` among them."""
-
-    def continuation(self, inputs: Mapping[str, Any]) -> Iterator[int]:
-        """The likeliest next token, again and again. Work is done only as tokens are asked for."""
-
-    def decode(self, tokens: list[int]) -> str: ...
 
 
 class LocalChatModel(BaseChatModel):
@@ -76,7 +59,7 @@ class LocalChatModel(BaseChatModel):
             raise InputError(f"{self.model} never calls tools, so it cannot honour tool_choice={tool_choice!r}.")
         return self
 
-    def generator(self) -> Generator:
+    def generator(self) -> SmolVlm | TorchGenerator:
         """The loaded model, which all instances share."""
         return load(self.model, TorchGenerator) if self.split_images else once(self.model, _load)
 
@@ -154,7 +137,7 @@ class LocalChatModel(BaseChatModel):
         )
 
 
-def _load(name: str) -> Generator:
+def _load(name: str) -> SmolVlm | TorchGenerator:
     checkpoint = None if has_gpu() else find_smolvlm(name)
     return SmolVlm(checkpoint) if checkpoint and chat_template(checkpoint) else load(name, TorchGenerator)
 

@@ -7,7 +7,7 @@ from email.utils import parsedate_to_datetime
 from time import sleep
 from typing import Any, TypeVar
 
-from tenacity import RetryCallState, RetryError, Retrying, retry_if_exception, wait_exponential, wait_random
+from tenacity import RetryCallState, Retrying, retry_if_exception, wait_exponential, wait_random
 
 from proctor.errors import ModelError
 
@@ -36,20 +36,19 @@ def with_retries(call: Callable[[], T], what: str, pause: Callable[[float], None
         stop=lambda state: state.attempt_number == ATTEMPTS or state.upcoming_sleep > LONGEST_WAIT,
         before_sleep=announce,
         sleep=pause or sleep,
+        reraise=True,
     )
     try:
         return retrying(call)
     except ModelError:
         raise
-    except RetryError as stopped:
-        error = stopped.last_attempt.exception()
-        assert error is not None
-        why = f" {ATTEMPTS} times; try again later"
-        if stopped.last_attempt.attempt_number < ATTEMPTS:
-            why = f"; the provider asks for a wait of {_retry_after(error):.0f} s"
-        raise ModelError(f"{what} failed{why}. {type(error).__name__}: {error}") from error
     except Exception as error:
-        raise ModelError(f"{what} failed. {type(error).__name__}: {error}") from error
+        why = ""
+        if _is_transient(error):
+            is_spent = retrying.statistics["attempt_number"] == ATTEMPTS
+            asked = f"; the provider asks for a wait of {_retry_after(error):.0f} s"
+            why = f" {ATTEMPTS} times; try again later" if is_spent else asked
+        raise ModelError(f"{what} failed{why}. {type(error).__name__}: {error}") from error
 
 
 def _failure(state: RetryCallState) -> BaseException | None:

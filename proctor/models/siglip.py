@@ -21,29 +21,28 @@ _BATCH_SIZE = 8
 _DROPPED = {"SiglipTokenizer": str.maketrans("", "", string.punctuation), "GemmaTokenizer": {}}  # SigLIP 1, 2
 
 
-class Siglip:
+class SiglipEncoder:
     """A SigLIP model, by hub name or folder. Its cosines are small: 0.1 is a good match.
 
     On a CPU each tower loads when it is first needed, so a process that only asks questions holds one of them.
     """
 
+    side = 448
+
     def __init__(self, model: str = SIGLIP) -> None:
         self.name = model
 
-    def embed_images(self, images: Sequence[Image]) -> Vectors:
-        """One row of length one for each image."""
-        tower = once(self.name, _load_picture_tower)
-        vectors = np.empty((len(images), tower.dimensions), dtype=np.float32)
+    def encode_images(self, images: Sequence[Image]) -> list[Vectors]:
+        """One vector for each whole picture. Older stores may hold those of four tiles after it."""
+        tower, starts = once(self.name, _load_picture_tower), range(0, len(images), _BATCH_SIZE)
         with as_model_error(f"The picture embedder {self.name}"):
-            for start in range(0, len(images), _BATCH_SIZE):
-                vectors[start : start + _BATCH_SIZE] = tower.embed_images(images[start : start + _BATCH_SIZE])
-        return vectors
+            batches = [tower.embed_images(images[start : start + _BATCH_SIZE]) for start in starts]
+        return [vector[np.newaxis] for batch in batches for vector in batch]
 
-    def embed_text(self, text: str) -> Vectors:
-        """A vector of length one for the first 64 tokens of `text`."""
-        tower = once(self.name, _load_text_tower)
+    def encode_query(self, text: str) -> Vectors:
+        """One vector, for the first 64 tokens."""
         with as_model_error(f"The picture embedder {self.name}"):
-            return tower.embed_text(text).reshape(-1)
+            return once(self.name, _load_text_tower).embed_text(text).reshape(1, -1)
 
 
 class _PictureTower:
@@ -51,7 +50,6 @@ class _PictureTower:
         tower = vit.Tower.of(checkpoint.config["vision_config"])
         self._session = converted(checkpoint, "pictures", partial(vit.write_siglip_pictures, tower), bits=7)
         self._side, self._preprocessor = tower.image_size, checkpoint.settings("preprocessor_config.json")
-        self.dimensions = tower.hidden_size
 
     def embed_images(self, images: Sequence[Image]) -> Vectors:
         pixels = (vit.pixels_of(image, self._side, self._preprocessor) for image in images)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 from PIL.Image import Image
 
@@ -62,26 +62,22 @@ class Source:
 
 def load(name: str, build: Callable[[Source], T]) -> T:
     """What `build` makes of a hub model or folder, once for each process, and from the cache if it is there."""
-    return once(name, _InTorch(build))
+    return once(name, _load, build)
 
 
-@dataclass(frozen=True)
-class _InTorch(Generic[T]):
-    build: Callable[[Source], T]
-
-    def __call__(self, name: str) -> T:
-        with _exclusive:
-            device, dtype = _placement()
-            if name in REVISIONS and (pinned := find_checkpoint(name)):
-                name = str(pinned.folder)
-            try:
-                with _quietly():
-                    return self.build(Source(name, True, device, dtype))
-            except (OSError, ValueError, TypeError):  # how transformers reports a missing file depends on the file
-                if Path(name).is_dir():
-                    raise
-            logger.info("Downloading %s from Hugging Face. This happens once.", name)
-            return self.build(Source(name, False, device, dtype))
+def _load(name: str, build: Callable[[Source], T]) -> T:
+    with _exclusive:
+        device, dtype = _placement()
+        if name in REVISIONS and (pinned := find_checkpoint(name)):
+            name = str(pinned.folder)
+        try:
+            with _quietly():
+                return build(Source(name, True, device, dtype))
+        except (OSError, ValueError, TypeError):  # how transformers reports a missing file depends on the file
+            if Path(name).is_dir():
+                raise
+        logger.info("Downloading %s from Hugging Face. This happens once.", name)
+        return build(Source(name, False, device, dtype))
 
 
 def _placement() -> tuple[str, Any]:
@@ -150,7 +146,6 @@ class TorchSiglip:
     def __init__(self, source: Source) -> None:
         self._source, self._processor = source, source.read("AutoProcessor")
         self._network = source.read_network("AutoModel")
-        self.dimensions: int = self._network.config.vision_config.hidden_size
 
     def embed_images(self, images: Sequence[Image]) -> Vectors:
         return self._encode(self._network.get_image_features, images=[image.convert("RGB") for image in images])
@@ -187,6 +182,8 @@ class TorchRetriever:
 
 
 class TorchGenerator:
+    """A vision-language or text-only model. It keeps no state between calls, so threads may share it."""
+
     def __init__(self, source: Source) -> None:
         config = source.read("AutoConfig")
         self._source, self.sees = source, hasattr(config, "vision_config")

@@ -9,7 +9,8 @@ import numpy as np
 from proctor.errors import ModelError
 from proctor.ingest.files import Attachment
 from proctor.ingest.images import open_image
-from proctor.models.encoders import Encoders, SiglipEncoder, VisualEncoder
+from proctor.models.encoders import Encoders, VisualEncoder
+from proctor.models.siglip import SiglipEncoder
 from proctor.models.vectors import late_interaction
 from proctor.retrieval.matching import Query
 from proctor.retrieval.pictures import picture_features, pictures_among, rank_pictures, talk_around

@@ -5,7 +5,7 @@ import pytest
 from proctor import File, InputError, Page, Policy, Reading
 from proctor.costs.tokens import count_tokens
 from proctor.maintenance.check import check
-from proctor_graphs.file_refresh import refresh_files
+from proctor_graphs.files import refresh_files
 from tests import office
 from tests.samples import pdf, photo, scanned_pdf
 

@@ -116,7 +116,7 @@ def test_making_the_models_loads_no_torch() -> None:
 import sys
 from proctor.models import chat, embedders, siglip
 chat.ChatClient("HuggingFaceTB/SmolVLM-256M-Instruct", chat.PriceList())
-embedders.resolve_embedder(None), siglip.Siglip()
+embedders.resolve_embedder(None), siglip.SiglipEncoder()
 assert not {"torch", "transformers"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", program], check=True)

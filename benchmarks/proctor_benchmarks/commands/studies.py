@@ -109,7 +109,7 @@ def notes(
     """Find the right one of 60 short notes, with ColGlyph and its baselines. A CPU takes minutes for each history."""
     from proctor.models.colglyph.adapter import SHIPPED, Shape
     from proctor.models.colglyph.encoder import ColGlyphEncoder
-    from proctor.models.encoders import SiglipEncoder
+    from proctor.models.siglip import SiglipEncoder
     from proctor_benchmarks import note_search
     from proctor_benchmarks.suites import SUITES
 

@@ -21,7 +21,7 @@ from proctor.visual.pixels import is_tall
 from proctor.visual.search import Sighting, VisualSearch
 from proctor.visual.typesetter import PageStyle
 from proctor.visual.zoom import region_to_send
-from proctor_graphs.budgets import Budgets
+from proctor_graphs.billing import Budgets
 from proctor_graphs.parts import Parts
 from proctor_graphs.query.gate import LONG_HISTORY, NOTHING_TO_ATTACH
 from proctor_graphs.query.state import QueryState

@@ -8,8 +8,7 @@ from proctor.results import Answer, Recall
 from proctor.routing import drafts
 from proctor.routing.judge import Verdict
 from proctor.routing.signals import Signals
-from proctor_graphs.billing import Billing
-from proctor_graphs.budgets import Budgets
+from proctor_graphs.billing import Billing, Budgets
 from proctor_graphs.parts import Parts
 from proctor_graphs.query.escalation import image_tokens_if_escalated, reading_cost
 from proctor_graphs.query.state import Outcome, QueryState

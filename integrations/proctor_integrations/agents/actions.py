@@ -17,7 +17,7 @@ from proctor.routing.policy import Policy
 from proctor.storage.records import Passage, content_digest
 from proctor.storage.turns.files import Files
 from proctor.tables.stored import MESSAGE_TABLE
-from proctor_graphs.budgets import Budgets
+from proctor_graphs.billing import Budgets
 from proctor_graphs.engine import Engine
 from proctor_graphs.memory import Memory
 from proctor_graphs.query.options import DEFAULT_BUDGET, QueryOptions

@@ -198,7 +198,7 @@ def _row(job: "JobStatus") -> list[str]:
 
 
 def _read_files(path: Path, embedder: str | None, vision: str | None) -> tuple[dict[str, int], list["JobStatus"]]:
-    from proctor_graphs.file_refresh import refresh_files
+    from proctor_graphs.files import refresh_files
 
     with open_memory(path, embedder or os.environ.get("PROCTOR_EMBEDDER"), vision=vision) as memory:
         with output.progress("Reading files") as report:

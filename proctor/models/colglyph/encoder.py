@@ -2,7 +2,6 @@
 
 import textwrap
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -48,25 +47,25 @@ class ColGlyphEncoder:
     def name(self) -> str:
         return f"colglyph-{fingerprint(self._folder)}"
 
+    @as_model_error("ColGlyph")
     def encode_images(self, images: Sequence[Image.Image]) -> list[Vectors]:
         return [self._encode_tiles(fold_into_tiles(image)) for image in images]
 
+    @as_model_error("ColGlyph")
     def encode_query(self, text: str) -> Vectors:
-        with as_model_error("ColGlyph"):
-            return self._model().read_texts([text])
+        return self._model().read_texts([text])
 
+    @as_model_error("ColGlyph")
     def encode_text(self, text: str) -> Vectors:
         """A note's own text, for its Align score."""
-        with as_model_error("ColGlyph"):
-            return self._model().read_texts(textwrap.wrap(text, _PIECE_CHARACTERS) or [text])
+        return self._model().read_texts(textwrap.wrap(text, _PIECE_CHARACTERS) or [text])
 
     def _encode_tiles(self, tiles: list[Image.Image]) -> Vectors:
         model, starts = self._model(), range(0, len(tiles), _TILES_AT_ONCE)
-        with as_model_error("ColGlyph"):
-            return np.concatenate([model.read_tiles(tiles[start : start + _TILES_AT_ONCE]) for start in starts])
+        return np.concatenate([model.read_tiles(tiles[start : start + _TILES_AT_ONCE]) for start in starts])
 
     def _model(self) -> "_OnOnnx | _OnTorch":
-        return once(Shape.read(self._folder).backbone, _Adapter(self._folder, self.name, self._in_torch))
+        return once(Shape.read(self._folder).backbone, _load, self._folder, self.name, self._in_torch)
 
 
 def fold_into_tiles(image: Image.Image) -> list[Image.Image]:
@@ -101,25 +100,17 @@ def _bands(pixels: np.ndarray) -> Iterator[tuple[int, int]]:
         top = bottom
 
 
-@dataclass(frozen=True)
-class _Adapter:
-    """Equal ones share what they load, and `name` tells a folder from itself after more training."""
-
-    folder: Path
-    name: str
-    in_torch: bool
-
-    def __call__(self, backbone: str) -> "_OnOnnx | _OnTorch":
-        if not (self.in_torch or has_gpu()) and (checkpoint := smolvlm.find_smolvlm(backbone)):
-            return _OnOnnx(checkpoint, self)
-        return load(backbone, partial(_OnTorch, self.folder))
+def _load(backbone: str, folder: Path, name: str, in_torch: bool) -> "_OnOnnx | _OnTorch":
+    """`name` tells a folder from itself after more training."""
+    if not (in_torch or has_gpu()) and (checkpoint := smolvlm.find_smolvlm(backbone)):
+        return _OnOnnx(checkpoint, folder, name)
+    return load(backbone, partial(_OnTorch, folder))
 
 
 class _OnOnnx:
-    def __init__(self, checkpoint: Checkpoint, adapter: _Adapter) -> None:
+    def __init__(self, checkpoint: Checkpoint, folder: Path, name: str) -> None:
         self._checkpoint, self._config = checkpoint, checkpoint.config
-        write = partial(_write, checkpoint, adapter.folder)
-        self._session = converted(checkpoint, adapter.name, write, bits=7)
+        self._session = converted(checkpoint, name, partial(_write, checkpoint, folder), bits=7)
         self._tokenizer = checkpoint.tokenizer(_MOST_TOKENS)
         self._tokenizer.encode_special_tokens = True
 

@@ -79,6 +79,7 @@ class SmolVlm:
         return {"input_ids": np.array([tokens]), "images": images}
 
     def continuation(self, inputs: Mapping[str, Any]) -> Iterator[int]:
+        """The likeliest next token, again and again. Work is done only as tokens are asked for."""
         tokens, past = inputs["input_ids"], empty_kv_cache(self._config)
         features = np.zeros((*tokens.shape, self._config["text_config"]["hidden_size"]), np.float32)
         if images := inputs["images"]:

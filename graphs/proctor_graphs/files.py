@@ -1,17 +1,22 @@
-"""`Memory.read` and `Memory.query`: a stored file's text within a budget, and exact answers from a stored table."""
+"""Stored files: their text within a budget, exact answers from their tables, and reading them all again."""
 
 import re
+import time
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from proctor.costs.tokens import count_tokens
 from proctor.errors import InputError
-from proctor.ingest.documents import page_texts
+from proctor.ingest.documents import new_files, page_texts
 from proctor.ingest.originals import find_file, is_same_type, load_original
+from proctor.ledger.entries import LedgerEntry
+from proctor.storage.blobs import MissingBlobError
+from proctor.storage.pictures import vectors_for_file
 from proctor.storage.records import Metadata
 from proctor.storage.turns.files import FileRow, Files
+from proctor.storage.turns.writing import swap_reading
 from proctor.tables import TableResult, run_query
 from proctor.tables.values import Conventions
 from proctor.text.decoding import clean_text
@@ -59,8 +64,9 @@ def read_file(
     sections = [f"[Page {number}]\n{texts[number - 1]}" for number in numbers] if len(texts) > 1 else texts
     embedded = [_mention(files, inner) for inner in reversed(files.inside(file))] if pages is None else []
     text, next_start = _excerpt("\n\n".join([*sections, *embedded]), start, budget)
-    waits = [f"The scans and pictures of {file.name} are still being read. Call flush to wait for their text."]
-    return FileContent(file.name, text, data, file.mime, len(texts), next_start, (*waits * files.is_being_read(file),))
+    waits = f"The scans and pictures of {file.name} are still being read. Call flush to wait for their text."
+    warnings = (waits,) if files.is_being_read(file) else ()
+    return FileContent(file.name, text, data, file.mime, len(texts), next_start, warnings)
 
 
 def query_table(
@@ -127,3 +133,42 @@ def _excerpt(text: str, start: int, budget: int | None) -> tuple[str, int | None
         if ends and count_tokens(cut(ends[-1])) <= budget:
             return cut(ends[-1]), start + ends[-1]
     return cut(length), start + length
+
+
+@dataclass
+class Refreshed:
+    files: int = 0
+    warnings: list[str] = field(default_factory=list)
+
+
+def refresh_files(parts: Parts, progress: Callable[[int], None] = lambda left: None) -> Refreshed:
+    """Read every stored file again, so that a store gains from readers that have improved since it was filled.
+
+    Each file is swapped whole, so this can be stopped and run again. OCR and captions are left in the queue.
+    """
+    files, result = Files(parts.store.database), Refreshed()
+    held = [(owner.name, file) for owner in parts.store.passages.owners() for file in files.added(owner.key)]
+    for done, (user, file) in enumerate(held):
+        progress(len(held) - done)
+        try:
+            result.warnings += _refresh(parts, user, file)
+            result.files += 1
+        except (InputError, MissingBlobError) as error:
+            result.warnings.append(f"{file.name} was left as it is. {error}")
+    parts.store.turns.sweep_blobs()
+    return result
+
+
+def _refresh(parts: Parts, user: str, file: FileRow) -> list[str]:
+    store, limits, started = parts.store, parts.settings.limits, time.perf_counter()
+    original = load_original(file, store.blobs.get(file.digest, file.name), limits)
+    new, warnings = new_files(original, parts.file_readers, limits)
+    if not is_same_type(file, new[0].mime):
+        raise InputError(f"It was stored as {file.mime}, by a reader that is not Proctor's own.")
+    passages = [passage for each in new for passage in each.passages]
+    passages += [passage for each in new for picture in each.pictures for passage in picture.passages]
+    calls = parts.embedder.fill(passages, vectors_for_file(store.database, file.owner, new[0]))
+    if calls:
+        parts.ledger.record(LedgerEntry("reindex", user, calls[0].model, calls, time.perf_counter() - started))
+    swap_reading(store.database, store.blobs, file, new)
+    return warnings
