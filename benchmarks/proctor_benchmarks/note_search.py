@@ -2,7 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from statistics import fmean
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +14,8 @@ from PIL import Image
 from proctor.errors import InputError
 from proctor.models.colglyph.adapter import Shape
 from proctor.models.colglyph.encoder import ColGlyphEncoder
-from proctor.models.encoders import VisualEncoder
+from proctor.models.embedders import Embedder, resolve_embedder
+from proctor.models.siglip import SiglipEncoder
 from proctor.models.torch_backend import Source, load
 from proctor.models.vectors import align, late_interaction, max_sim
 from proctor.text.terms import words
@@ -38,9 +42,6 @@ class Shelf:
         return [typesetter.draw(typesetter.wrap(note)) for note in self.notes]
 
 
-Method = Callable[[Shelf], dict[str, Scores]]
-
-
 @dataclass(frozen=True)
 class Found:
     method: str
@@ -49,7 +50,7 @@ class Found:
     questions: int
 
 
-def shelf_of(case: Case) -> Shelf:
+def _shelf_of(case: Case) -> Shelf:
     notes, places = [""], {}
     for turn in case.turns:
         said = " ".join(f"{message.speaker or message.role.capitalize()}: {message.text}" for message in turn.messages)
@@ -63,59 +64,56 @@ def shelf_of(case: Case) -> Shelf:
     return Shelf(notes, [q.query.text for q in asked], [{places[turn] for turn in q.turns} for q in asked])
 
 
-def compare(shelves: Sequence[Shelf], methods: Sequence[Method]) -> Iterator[Found]:
-    if not (shelves := [shelf for shelf in shelves if shelf.questions]):
+def compare(cases: Sequence[Case], adapter: Path, *, baselines: bool) -> Iterator[Found]:
+    if not (shelves := [shelf for shelf in map(_shelf_of, cases) if shelf.questions]):
         raise InputError("No question has its evidence in a history's first notes. Use a suite with labelled turns.")
-    for method in methods:
-        ranks: dict[str, list[int]] = {}
-        for shelf in shelves:
-            for name, scores in method(shelf).items():
-                ranks.setdefault(name, []).extend(map(_rank, scores, shelf.answers))
-        for name, found in ranks.items():
-            first, top_five = (sum(rank <= most for rank in found) / len(found) for most in (1, 5))
-            yield Found(name, first, top_five, len(found))
+    yield from _found(shelves, partial(_by_colglyph, "ColGlyph", ColGlyphEncoder(adapter)))
+    if baselines:
+        with TemporaryDirectory() as folder:
+            yield from _found(
+                shelves, partial(_by_colglyph, "untrained", _untrained(Shape.read(adapter), Path(folder)))
+            )
+        yield from _found(shelves, partial(_by_pixels, SiglipEncoder()))
+        yield from _found(shelves, partial(_by_text, resolve_embedder(None)))
 
 
-def by_colglyph(name: str, encoder: ColGlyphEncoder) -> Method:
-    def score(shelf: Shelf) -> dict[str, Scores]:
-        seen = encoder.encode_images(shelf.images())
-        aligns = [align(encoder.encode_text(note), image) for note, image in zip(shelf.notes, seen, strict=True)]
-        queries = [encoder.encode_query(question) for question in shelf.questions]
-        return {
-            name: np.array([late_interaction(query, seen, aligns) for query in queries]),
-            f"{name}, no Align": np.array([max_sim(query, seen) for query in queries]),
-        }
-
-    return score
+def _found(shelves: Sequence[Shelf], method: Callable[[Shelf], dict[str, Scores]]) -> Iterator[Found]:
+    ranks: dict[str, list[int]] = {}
+    for shelf in shelves:
+        for name, scores in method(shelf).items():
+            ranks.setdefault(name, []).extend(map(_rank, scores, shelf.answers))
+    for name, found in ranks.items():
+        yield Found(name, fmean(rank == 1 for rank in found), fmean(rank <= 5 for rank in found), len(found))
 
 
-def by_pixels(name: str, encoder: VisualEncoder) -> Method:
-    def score(shelf: Shelf) -> dict[str, Scores]:
-        seen = encoder.encode_images(shelf.images())
-        return {name: np.array([max_sim(encoder.encode_query(question), seen) for question in shelf.questions])}
+def _by_colglyph(name: str, encoder: ColGlyphEncoder, shelf: Shelf) -> dict[str, Scores]:
+    seen = encoder.encode_images(shelf.images())
+    aligns = [align(encoder.encode_text(note), image) for note, image in zip(shelf.notes, seen, strict=True)]
+    queries = [encoder.encode_query(question) for question in shelf.questions]
+    return {
+        name: np.array([late_interaction(query, seen, aligns) for query in queries]),
+        f"{name}, no Align": np.array([max_sim(query, seen) for query in queries]),
+    }
 
-    return score
+
+def _by_pixels(encoder: SiglipEncoder, shelf: Shelf) -> dict[str, Scores]:
+    seen = encoder.encode_images(shelf.images())
+    return {"SigLIP": np.array([max_sim(encoder.encode_query(question), seen) for question in shelf.questions])}
 
 
-def by_words(shelf: Shelf) -> dict[str, Scores]:
+def _by_text(embedder: Embedder, shelf: Shelf) -> dict[str, Scores]:
     import bm25s
 
     index = bm25s.BM25()
     index.index([list(words(note)) for note in shelf.notes], show_progress=False)
+    queries = np.array([embedder.embed_query(question) for question in shelf.questions])
     return {
-        "BM25 on the text": np.array([index.get_scores([*words(question)] or [""]) for question in shelf.questions])
+        "BM25 on the text": np.array([index.get_scores([*words(question)] or [""]) for question in shelf.questions]),
+        f"{embedder.name} on the text": queries @ embedder.embed_passages(shelf.notes).T,
     }
 
 
-def by_meaning(shelf: Shelf) -> dict[str, Scores]:
-    from proctor.models.embedders import resolve_embedder
-
-    embedder = resolve_embedder(None)
-    queries = np.array([embedder.embed_query(question) for question in shelf.questions])
-    return {f"{embedder.name} on the text": queries @ embedder.embed_passages(shelf.notes).T}
-
-
-def untrained(shape: Shape, folder: Path) -> ColGlyphEncoder:
+def _untrained(shape: Shape, folder: Path) -> ColGlyphEncoder:
     """The backbone as it is before training, with a seeded random projection."""
     import torch
 

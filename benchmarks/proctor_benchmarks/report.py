@@ -9,8 +9,8 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from proctor.routing.calibration import WARM_UP
-from proctor_benchmarks.metrics.intervals import Estimate
-from proctor_benchmarks.results import ArmResult, Estimates, Results
+from proctor_benchmarks.results import ArmResult, Estimate, Estimates, Results
+from proctor_integrations.cli import output
 from proctor_integrations.evaluation.grading import VERDICTS
 
 _EVIDENCE = ("all evidence", "evidence recall", "answer quoted", "visual served", "image found", "answer cover")
@@ -45,6 +45,14 @@ def main_tables(results: Results, *, intervals: bool = True) -> list[Table]:
         _calibration(results.of("calibration")),
     ]
     return [table for table in tables if table.rows]
+
+
+def print_report(results: Results, report: Path) -> None:
+    output.line(f"{results.title}, {output.counted(results.questions, 'question')}\n")
+    for table in main_tables(results, intervals=False):
+        output.table(table.headings, table.rows, numeric=len(table.headings) - 1)
+        output.line()
+    output.line(f"Intervals, breakdowns and the plot: {report}")
 
 
 def as_json(results: Results) -> str:

@@ -1,23 +1,28 @@
 """What a run is asked to do, and its outcomes summed up. `Results` is also the shape of results.json."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
 
 from proctor.costs.tokens import count_tokens
 from proctor.errors import InputError
 from proctor.routing.calibration import WARM_UP
 from proctor.routing.policy import Policy
-from proctor_benchmarks.metrics import intervals
 from proctor_benchmarks.metrics.evidence import Figures
-from proctor_benchmarks.metrics.intervals import Estimate
 from proctor_benchmarks.suites import Asked, Split
 from proctor_graphs.query.options import DEFAULT_BUDGET
 
-Estimates = dict[str, Estimate]
+Sample = NDArray[np.float64]
 
+_RESAMPLES = 1_000
+_Z = 1.96
 _ABLATIONS = {
     "without the reranker": ("proctor-no-reranker", Policy()),
     "without notes": ("proctor-no-notes", Policy()),
@@ -92,6 +97,19 @@ def _curve(arm: Arm, has_files: bool) -> Iterator[Arm]:
 
 
 @dataclass(frozen=True)
+class Estimate:
+    """With its 95% interval over `n` questions."""
+
+    value: float
+    low: float
+    high: float
+    n: int
+
+
+Estimates = dict[str, Estimate]
+
+
+@dataclass(frozen=True)
 class Outcome:
     user: str
     question: str
@@ -140,9 +158,9 @@ def sum_up(
     seed: int,
 ) -> ArmResult:
     figures = _means((outcome.figures for outcome in outcomes), seed) | _separation(asked, outcomes, seed)
-    figures["latency ms"] = intervals.median([1_000 * outcome.seconds for outcome in outcomes], seed)
+    figures["latency ms"] = _bootstrap(partial(np.median, axis=1), [[1_000 * it.seconds for it in outcomes]], seed)
     if arm.role == "calibration" and (settled := outcomes[WARM_UP:]):
-        figures["after warm-up"] = intervals.mean([outcome.figures["escalation rate"] for outcome in settled], seed)
+        figures["after warm-up"] = mean([outcome.figures["escalation rate"] for outcome in settled], seed)
     types: dict[str, list[Figures]] = defaultdict(list)
     for (_, question), outcome in zip(asked, outcomes, strict=True):
         for name in (question.type, *question.groups):
@@ -155,7 +173,7 @@ def sum_up(
         arm=arm,
         figures=figures,
         by_type={name: _means(types[name], seed) for name in sorted(types)} if arm.role == "system" else {},
-        difference={name: intervals.bootstrapped_mean(values, seed) for name, values in differences.items()},
+        difference={name: _bootstrapped_mean(values, seed) for name, values in differences.items()},
         index_seconds=sum(seconds) if len(seconds) == len(indexing) else None,
         manager_ratio=manager_tokens / _history_tokens(asked) if manager_tokens else None,
         outcomes=outcomes,
@@ -172,7 +190,7 @@ def _columns(rows: Iterable[Figures]) -> dict[str, list[float]]:
 
 def _means(rows: Iterable[Figures], seed: int) -> Estimates:
     return {
-        name: (intervals.bootstrapped_mean if "tokens" in name or "USD" in name else intervals.mean)(values, seed)
+        name: (_bootstrapped_mean if "tokens" in name or "USD" in name else mean)(values, seed)
         for name, values in _columns(rows).items()
     }
 
@@ -197,7 +215,40 @@ def _separation(asked: Sequence[Asked], outcomes: Sequence[Outcome], seed: int) 
         if "all evidence" in outcome.figures:
             groups["AUROC by evidence", outcome.figures["all evidence"] == 1].append(outcome.confidence)
     return {
-        name: intervals.auroc(groups[name, True], groups[name, False], seed)
+        name: auroc(groups[name, True], groups[name, False], seed)
         for name in ("AUROC by label", "AUROC by evidence")
         if groups[name, True] and groups[name, False]
     }
+
+
+def mean(values: Sequence[float], seed: int) -> Estimate:
+    """A share gets Wilson's interval, since a bootstrap would take no failures in ten for certainty."""
+    if not set(values) <= {0, 1}:
+        return _bootstrapped_mean(values, seed)
+    n, hits = len(values), sum(values)
+    centre = (hits + _Z**2 / 2) / (n + _Z**2)
+    half = _Z * math.sqrt(hits * (n - hits) / n + _Z**2 / 4) / (n + _Z**2)
+    return Estimate(hits / n, max(0.0, centre - half), min(1.0, centre + half), n)
+
+
+def _bootstrapped_mean(values: Sequence[float], seed: int) -> Estimate:
+    return _bootstrap(lambda draws: draws.mean(axis=1), [values], seed)
+
+
+def auroc(positive: Sequence[float], negative: Sequence[float], seed: int) -> Estimate:
+    """The chance that a positive scores above a negative. A tie counts half."""
+    return _bootstrap(lambda *draws: np.array([*map(_auroc, *draws)]), [positive, negative], seed)
+
+
+def _auroc(positive: Sample, negative: Sample) -> float:
+    ordered = np.sort(negative)
+    below, up_to = np.searchsorted(ordered, positive, "left"), np.searchsorted(ordered, positive, "right")
+    return float(np.mean(below + up_to) / (2 * len(negative)))
+
+
+def _bootstrap(statistic: Callable[..., Sample], samples: Sequence[Sequence[float]], seed: int) -> Estimate:
+    """`statistic` takes each sample as a matrix with a row for each draw, and gives a value for each row."""
+    random, arrays = np.random.default_rng(seed), [np.asarray(sample, dtype=np.float64) for sample in samples]
+    draws = statistic(*(random.choice(array, (_RESAMPLES, len(array))) for array in arrays))
+    [value], (low, high) = statistic(*(array[np.newaxis] for array in arrays)), np.percentile(draws, [2.5, 97.5])
+    return Estimate(float(value), float(low), float(high), sum(map(len, arrays)))

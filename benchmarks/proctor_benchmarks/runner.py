@@ -23,9 +23,8 @@ from proctor.models.embedders import resolve_embedder
 from proctor_benchmarks.batch import Awaited, Batch, BatchChat
 from proctor_benchmarks.cache import Cache, digest, digest_files
 from proctor_benchmarks.cases import Case, Query, Question
-from proctor_benchmarks.metrics.answers import as_submitted
+from proctor_benchmarks.metrics.answers import READER_INSTRUCTION, Answer, as_submitted, read
 from proctor_benchmarks.metrics.evidence import Figures, score_context
-from proctor_benchmarks.metrics.grades import READER_INSTRUCTION, Answer, grade, read
 from proctor_benchmarks.results import Arm, ArmResult, Indexing, Outcome, Plan, Results, sum_up
 from proctor_benchmarks.suites import SUITES, select
 from proctor_benchmarks.systems import Context, Setup, System, find_system
@@ -197,7 +196,7 @@ class _Run:
         if answered.usage.usd is not None:
             figures["reader USD"] = float(answered.usage.usd)
         if self._judge:
-            grading = partial(grade, self._judge, question, query, answer, self._suite, figures)
+            grading = partial(self._suite.grade, self._judge, question, query, answer, figures)
             figures |= self._call(self._judge, (JUDGE_INSTRUCTION, question, query, answer), grading, _FIGURES) or {}
         return figures, answered.text
 

@@ -65,7 +65,6 @@ def downloads(tmp_path, monkeypatch):
             "questions": [{"question_id": 1, "image_id": 7, "question": "?"}]
         },
         "v2_mscoco_val2014_annotations.json": {"annotations": [{"question_id": 1, "multiple_choice_answer": "red"}]},
-        "screen_qa/short_answers/train.json": [{"question": "Which app?", "ground_truth": ["Maps"]}],
         "tatqa_dataset_dev.json": [{"table": {"table": [["1"]]}, "paragraphs": [{"text": "Rent."}], "questions": []}],
         "Synthetic-Persona-Chat_valid.csv": PERSONAS,
     }
@@ -86,7 +85,7 @@ def prepare(downloads, data):
 
 def test_every_set_is_laid_out_and_loads(downloads, tmp_path, capsys):
     data = tmp_path / "data"
-    assert prepare(downloads, data) == 0 and capsys.readouterr().out.count("laid out") == 15
+    assert prepare(downloads, data) == 0 and capsys.readouterr().out.count("laid out") == 14
 
     def first(suite):
         return SUITES[suite].load(data)[0]
@@ -102,7 +101,6 @@ def test_every_set_is_laid_out_and_loads(downloads, tmp_path, capsys):
     assert {file.stem: json.loads(file.read_text()) for file in (data / "training").iterdir()} == {
         "assistant_messages": {"text": "hi", "intent": "greeting"},
         "photo_questions": {"question": "?", "answer": "red", "image": 7},
-        "screen_questions": {"question": "Which app?", "answers": ["Maps"]},
         "table_questions": {"table": [["1"]], "paragraphs": ["Rent."], "questions": []},
         "persona_chats": {"personas": [["A", "B"], ["C"]], "turns": ["Hi"]},
     }
@@ -114,7 +112,7 @@ def test_a_set_that_is_absent_or_incomplete_is_named_and_stops_no_other(download
     sets.edit(downloads / "locomo/data/locomo10.json", lambda items: items[0].update(sample_id="conv-9"))
     assert prepare(downloads, tmp_path / "data") == 1
     out, err = capsys.readouterr()
-    assert out.count("laid out") == 12 and "there is no tatqa_dataset_dev.json" in out
+    assert out.count("laid out") == 11 and "there is no tatqa_dataset_dev.json" in out
     assert "hold no png/1.png" in err and "lacks 1 of the 1 items that are wanted, such as conv-1" in err
     with pytest.raises(InputError, match="not a folder"):
         layout.Layout(tmp_path / "absent", tmp_path / "data")

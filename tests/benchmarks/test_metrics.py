@@ -8,9 +8,9 @@ from proctor.errors import ModelError
 from proctor.models.chat import ChatClient
 from proctor.results import AttachedImage
 from proctor_benchmarks.cases import Message, Query, Question, Turn
-from proctor_benchmarks.metrics import answers, intervals
+from proctor_benchmarks.metrics import answers
 from proctor_benchmarks.metrics.evidence import score_context
-from proctor_benchmarks.metrics.grades import grade
+from proctor_benchmarks.results import auroc, mean
 from proctor_benchmarks.suites import SUITES
 from proctor_benchmarks.systems import Context, Quote
 from tests import samples
@@ -93,7 +93,7 @@ def test_the_judge_snaps_to_the_benchmarks_scale_and_must_give_a_grade():
     judge = ChatClient(ScriptedChat("right 0.75", "Wrong: 0.25.", "declined, 0.2", "right"), PriceList())
 
     def graded(suite):
-        figures = grade(judge, ASKED, ASKED.query, "Rex", SUITES[suite], {})
+        figures = SUITES[suite].grade(judge, ASKED, ASKED.query, "Rex", {})
         return {name: value for name, value in figures.items() if value}
 
     assert graded("m3exam") == {"right": 1, "judge": 0.75}
@@ -104,15 +104,15 @@ def test_the_judge_snaps_to_the_benchmarks_scale_and_must_give_a_grade():
 
 
 def test_the_bootstrap_is_seeded_and_agrees_with_the_normal_interval():
-    estimate = intervals.mean([0, 2] * 200, seed=0)
-    assert estimate == intervals.mean([0, 2] * 200, seed=0)
+    estimate = mean([0, 2] * 200, seed=0)
+    assert estimate == mean([0, 2] * 200, seed=0)
     assert (estimate.low, estimate.value, estimate.high) == pytest.approx((0.902, 1, 1.098), abs=0.016)
 
 
 def test_no_failure_in_ten_is_not_certainty():
-    estimate = intervals.mean([1] * 10, seed=0)
+    estimate = mean([1] * 10, seed=0)
     assert (estimate.low, estimate.value, estimate.high) == pytest.approx((0.7225, 1, 1), abs=1e-4)
 
 
 def test_auroc_counts_a_tie_as_half():
-    assert intervals.auroc([0.9, 0.5], [0.5, 0.1], seed=0).value == 3.5 / 4
+    assert auroc([0.9, 0.5], [0.5, 0.1], seed=0).value == 3.5 / 4

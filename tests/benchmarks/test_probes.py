@@ -10,9 +10,21 @@ from proctor.costs.prices import PriceList
 from proctor.models.chat import ChatClient
 from proctor.results import AttachedImage
 from proctor_benchmarks.cases import Turn
-from proctor_benchmarks.probes.posters import COLOUR, COLOURS, COUNT, DETAILS, POSITION, Poster
 from proctor_benchmarks.probes.scoring import ANOTHER_PICTURE, SOMETHING_ELSE, Rates, judge, run_streams, summarise
-from proctor_benchmarks.probes.streams import FULL, QUICK, Probe, Sizes, build_streams, choose_cast
+from proctor_benchmarks.probes.streams import (
+    COLOUR,
+    COLOURS,
+    COUNT,
+    DETAILS,
+    FULL,
+    POSITION,
+    QUICK,
+    Poster,
+    Probe,
+    Sizes,
+    build_streams,
+    choose_cast,
+)
 from proctor_benchmarks.systems import Context, Quote, find_system
 from proctor_integrations.cli import main
 from tests.fakes import ScriptedChat
@@ -72,7 +84,7 @@ def test_streams_are_seeded_and_ask_only_about_the_past(tmp_path):
                 seen[event.id] = event
                 continue
             for poster in event.posters:
-                assert not event.detail.in_answer(f"{seen[poster.turn].text} {event.question}")
+                assert not event.detail.asserted_in(f"{seen[poster.turn].text} {event.question}")
             if event.gap is not None:
                 assert sum(not turn.files for turn in seen.values()) == event.gap
 

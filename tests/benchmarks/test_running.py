@@ -8,9 +8,8 @@ from PIL import Image
 
 from proctor.errors import InputError, ModelError, StoreError
 from proctor.routing.policy import Policy
-from proctor_benchmarks.metrics.intervals import Estimate
 from proctor_benchmarks.report import main_tables, write_report
-from proctor_benchmarks.results import Arm, ArmResult, Plan, Results
+from proctor_benchmarks.results import Arm, ArmResult, Estimate, Plan, Results
 from proctor_benchmarks.runner import run
 from proctor_integrations.cli import main
 from tests.benchmarks import sets

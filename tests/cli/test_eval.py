@@ -9,7 +9,7 @@ from proctor import File
 from proctor.errors import InputError
 from proctor.ledger.evaluations import latest_evaluation
 from proctor_integrations.evaluation import scoring
-from proctor_integrations.evaluation.matching import Passage, holds
+from proctor_integrations.evaluation.grading import Passage, holds
 from proctor_integrations.evaluation.questions import read_questions
 from tests import samples
 

@@ -21,7 +21,7 @@ from proctor_benchmarks.datasets.document import WRITTEN, Node, parse_json, read
 T = TypeVar("T")
 
 _LANGUAGES = ("en", "de", "es", "ru", "zh", "ar", "hi")
-_PHOTO_QUESTIONS, _SCREEN_QUESTIONS = 8_000, 4_000
+_PHOTO_QUESTIONS = 8_000
 
 
 class Layout:
@@ -49,7 +49,6 @@ class Layout:
             "CLINC150": ("data_full.json", self._clinc),
             "Self-Instruct, with CLINC150": ("seed_tasks.jsonl", self._idle),
             "VQA v2": ("v2_OpenEnded_mscoco_val2014_questions.json", self._vqa),
-            "ScreenQA": ("short_answers/train.json", self._screenqa),
             "TAT-QA": ("tatqa_dataset_dev.json", self._tatqa),
             "Synthetic-Persona-Chat": ("Synthetic-Persona-Chat_valid.csv", self._personas),
         }
@@ -146,18 +145,14 @@ class Layout:
     def _vqa(self, file: Path) -> None:
         labels = read_json(self._one("v2_mscoco_val2014_annotations.json"))["annotations"]
         answers = {label["question_id"].text(): label["multiple_choice_answer"].text() for label in labels}
-        items = _sample(read_json(file)["questions"], _PHOTO_QUESTIONS)
+        every = list(read_json(file)["questions"])
+        items = random.Random(0).sample(every, min(_PHOTO_QUESTIONS, len(every)))
         chosen = _pick(answers, [item["question_id"].text() for item in items], file)
         rows = [
             {"question": item["question"].text(), "answer": answer, "image": item["image_id"].value}
             for item, answer in zip(items, chosen, strict=True)
         ]
         self._write("training/photo_questions.jsonl", rows)
-
-    def _screenqa(self, file: Path) -> None:
-        items = _sample(read_json(file), _SCREEN_QUESTIONS)
-        rows = [{"question": item["question"].text(), "answers": item["ground_truth"].texts()} for item in items]
-        self._write("training/screen_questions.jsonl", rows)
 
     def _tatqa(self, file: Path) -> None:
         rows = [
@@ -206,11 +201,6 @@ def _pick(items: Mapping[str, T], keys: list[str], source: Path) -> list[T]:
             "Check that the download is whole, and is the authors' own release."
         )
     return [items[key] for key in keys]
-
-
-def _sample(items: Iterable[Node], count: int) -> list[Node]:
-    every = list(items)
-    return random.Random(0).sample(every, min(count, len(every)))
 
 
 def _messages(messages: Node) -> list[list[str]]:

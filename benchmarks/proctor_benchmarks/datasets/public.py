@@ -2,9 +2,9 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import product, zip_longest
 from pathlib import Path
 from typing import Literal
 
@@ -19,9 +19,17 @@ _LOCOMO_QUOTABLE = (1, 4)  # the other answers are dates and inferences
 _LOCOMO_FORMS = {1: "parts", 3: "first part"}
 _LOCOMO_SESSION = re.compile(r"session_\d+")
 _LOCOMO_TURN_ID = re.compile(r"D\d+:\d+")
-LONGMEMEVAL_REQUEST = "single-session-preference"
-LONGMEMEVAL_NOT_QUOTABLE = (LONGMEMEVAL_REQUEST, "temporal-reasoning", "abstention")
+_LONGMEMEVAL_REQUEST = "single-session-preference"
+_LONGMEMEVAL_NOT_QUOTABLE = (_LONGMEMEVAL_REQUEST, "temporal-reasoning", "abstention")
 _PLAIN_TEXT = "Pure-text (Plain-text)"
+_QUESTION_KEYS = ("human-annotated QAs", "human_annotated_qas", "qas")
+_IMAGE_FOLDER = re.compile(r"^(?:\.\./|\./|data/)?image/")
+_NOT_DATA = re.compile("_results_|_evaluate_result_")
+_GALLERY_FORMATS = {
+    "VS": "Answer with the image ids, in ascending order and separated by commas.",
+    "CD": 'Answer "Yes." or "No."',
+}
+_GALLERY_NOT_QUOTABLE = ("VS", "CD", "AR")
 
 
 def m3exam(data: Path) -> list[Case]:
@@ -151,17 +159,15 @@ def _longmemeval_case(item: Node) -> Case:
                 evidence += [turns[-1].id] if said.get("has_answer", False).value else []
     name = item["question_id"].filled_text()
     kind = "abstention" if name.endswith("_abs") else item["question_type"].text()
-    question = Question(
-        id=name,
-        query=Query(item["question"].filled_text(), at=item["question_date"].moment()),
-        answer=", ".join(item["answer"].texts()),
-        type=kind,
-        turns=() if kind == "abstention" else tuple(evidence),
-        answerable=kind != "abstention",
-        quotable=kind not in LONGMEMEVAL_NOT_QUOTABLE,
-        form="request" if kind == LONGMEMEVAL_REQUEST else "open",
-    )
+    query = Query(item["question"].filled_text(), at=item["question_date"].moment())
+    question = longmemeval_question(name, query, ", ".join(item["answer"].texts()), kind)
+    question = replace(question, answerable=False) if kind == "abstention" else replace(question, turns=tuple(evidence))
     return Case(name, tuple(turns), (question,))
+
+
+def longmemeval_question(id: str, query: Query, answer: str, kind: str) -> Question:
+    form = "request" if kind == _LONGMEMEVAL_REQUEST else "open"
+    return Question(id, query, answer, kind, quotable=kind not in _LONGMEMEVAL_NOT_QUOTABLE, form=form)
 
 
 def mmlongbench(data: Path) -> list[Case]:
@@ -210,3 +216,108 @@ def _listed(node: Node) -> Node:
         return replace(node, value=ast.literal_eval(node.value.strip()))
     except (ValueError, SyntaxError):
         node.fail(f'expected a list such as "[1, 2]", found {node.value[:60]!r}')
+
+
+def memeye(data: Path) -> list[Case]:
+    """MemEye: questions on two axes, visual detail (X) and reasoning (Y), as multiple choice or open.
+
+    `<Task>_Open.json` mirrors `<Task>.json`, so it counts only where that one is not given too.
+    """
+    files = _dialog_files(data)
+    mirrors = {file.with_stem(f"{file.stem}_Open") for file in files}
+    return [_dialog_case(file, _memeye_question) for file in files if file not in mirrors]
+
+
+def _memeye_question(question: Question, item: Node) -> Question:
+    labels = [label for axis in item.get("point", []).one_or_many() for label in axis.texts()]
+    details, reasonings = ([label for label in labels if label.startswith(axis)] for axis in "XY")
+    cells = [f"{x}_{y}" for x, y in product(details, reasonings)] or ["unlabelled"]
+    question = replace(question, type=cells[0], groups=(*cells[1:], *details, *reasonings), needs="picture")
+    options = item.get("options", [])
+    if not options.value:
+        return question
+    if isinstance(options.value, dict):
+        return _multiple_choice(question, options, item["answer"])
+    rotations = tuple(_multiple_choice(question, rotation, rotation["answer"]) for rotation in options)
+    return replace(rotations[0], rotations=rotations)
+
+
+def _multiple_choice(question: Question, options: Node, answer: Node) -> Question:
+    letters = [key for key in options.keys() if key != "answer"]  # noqa: SIM118 - a Node is not a dict
+    letter = answer.text().strip().upper()
+    if letter not in letters:
+        answer.fail(f"expected one of {', '.join(letters)}, found {answer.value!r}")
+    lines = [question.query.text, *(f"{key}. {options[key].text()}" for key in letters), "Answer with the letter."]
+    query = replace(question.query, text="\n".join(lines))
+    return replace(question, query=query, answer=letter, form="letter", options=tuple(letters), quotable=False)
+
+
+def memgallery(data: Path) -> list[Case]:
+    """Mem-Gallery: nine kinds of question. Its images are known by their ids, such as D1:IMG_001."""
+    return [_dialog_case(file, _memgallery_question) for file in _dialog_files(data)]
+
+
+def _memgallery_question(question: Question, item: Node) -> Question:
+    kind = item["point"].text()
+    return replace(
+        question,
+        query=replace(question.query, text=f"{question.query.text} {_GALLERY_FORMATS.get(kind, '')}".strip()),
+        type=kind,
+        pictures=tuple(name.strip() for name in question.answer.split(",")) if kind == "VS" else (),
+        needs="picture" if kind == "VR" else None,
+        answerable=kind != "AR",
+        quotable=kind not in _GALLERY_NOT_QUOTABLE,
+    )
+
+
+def _dialog_files(data: Path) -> list[Path]:
+    """MemEye and Mem-Gallery share a layout: data/dialog/<Name>.json and data/image/<Name>/. A file is a user."""
+    found = locate(data, "data/dialog/*.json", "dialog/*.json", "*.json")
+    return [file for file in found if file == data or not _NOT_DATA.search(file.name)]
+
+
+def _dialog_case(file: Path, refine: Callable[[Question, Node], Question]) -> Case:
+    """`refine` adds what differs between the two sets: types and answer formats."""
+    root = read_json(file)
+    sessions = root["multi_session_dialogues"]
+    turns = distinct((turn for session in sessions for turn in _dialog_turns(session)), sessions)
+    key = next((key for key in _QUESTION_KEYS if isinstance(root.value.get(key), list)), _QUESTION_KEYS[0])
+    questions = tuple(refine(_dialog_question(number, item, turns), item) for number, item in enumerate(root[key]))
+    return Case(file.stem, turns, questions)
+
+
+def _dialog_turns(session: Node) -> Iterator[Turn]:
+    name, at = session["session_id"].filled_text(), session["date"].moment()
+    for item in session["dialogues"]:
+        said = {role: item.get(role, "").text() for role in ("user", "assistant")}
+        messages = tuple(Message(role, text) for role, text in said.items() if text.strip())
+        if (files := _dialog_images(item)) or messages:
+            yield Turn(item["round"].filled_text(), messages, files, name, at)
+
+
+def _dialog_images(item: Node) -> tuple[SharedFile, ...]:
+    paths = [_image_path(path) for path in item.get("input_image", []).one_or_many() if path.value]
+    captions, ids = (item.get(key, []).texts()[: len(paths)] for key in ("image_caption", "image_id"))
+    return tuple(
+        SharedFile(path, caption or None, alias or None) for path, caption, alias in zip_longest(paths, captions, ids)
+    )
+
+
+def _dialog_question(number: int, item: Node, turns: tuple[Turn, ...]) -> Question:
+    paths = [path for key in ("question_image", "question_images") for path in item.get(key, []).one_or_many()]
+    images = tuple(dict.fromkeys(_image_path(path) for path in paths if path.value))
+    clue = item.get("clue", [])
+    return Question(
+        id=str(number),
+        query=Query(item["question"].filled_text(), images),
+        answer=item.get("answer", "").text() if item.get("options", []).value else item["answer"].text(),
+        turns=known_turns(clue.texts() if isinstance(clue.value, list) else [], turns, clue),
+    )
+
+
+def _image_path(node: Node) -> Path:
+    given = node.text().removeprefix("file://").replace("\\", "/")
+    folder = node.file.resolve().parent
+    images = folder.parent / "image"
+    places = (folder / given, folder.parent / given, images / _IMAGE_FOLDER.sub("", given), images / Path(given).name)
+    return next((path.resolve() for path in places if path.is_file()), None) or node.fail(f"{given} is absent")

@@ -1,1 +1,1 @@
-"""How a context and an answer are scored, and how sure the means of those scores are."""
+"""How a context and an answer are scored."""

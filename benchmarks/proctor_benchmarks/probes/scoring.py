@@ -1,8 +1,7 @@
 """Feeds the streams to a system, and scores its answers or, with no reader, the evidence that it served."""
 
-import itertools
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal, Self
@@ -10,11 +9,10 @@ from typing import Literal, Self
 from proctor.models.chat import ChatClient
 from proctor.routing.drafts import is_evasive
 from proctor_benchmarks.cases import Query, Turn
-from proctor_benchmarks.metrics.answers import as_submitted
-from proctor_benchmarks.metrics.grades import read
-from proctor_benchmarks.probes.posters import Detail, Poster
-from proctor_benchmarks.probes.streams import Event, Layer, Probe
+from proctor_benchmarks.metrics.answers import as_submitted, read
+from proctor_benchmarks.probes.streams import Detail, Event, Layer, Poster, Probe
 from proctor_benchmarks.systems.protocol import Answering, Context, System
+from proctor_integrations.cli.output import tracked
 
 Verdict = Literal["right", "wrong", "missing"]
 
@@ -50,7 +48,7 @@ def _answered(probe: Probe, answer: str) -> tuple[str, ...]:
     said = as_submitted(answer, refusal="")  # a citation's number is not a count
     if is_evasive(said):
         return ()
-    return tuple(probe.detail.in_answer(said)[: len(probe.posters) or 1]) or (SOMETHING_ELSE,)
+    return tuple(probe.detail.asserted_in(said)[: len(probe.posters) or 1]) or (SOMETHING_ELSE,)
 
 
 def _served(probe: Probe, context: Context) -> tuple[str, ...]:
@@ -64,37 +62,25 @@ def _evident(poster: Poster, detail: Detail, context: Context) -> str | None:
         return detail.of(poster)
     # The right word counts only in text about this poster: the distractions use them all.
     about_it = [quote.text for quote in context.quotes if quote.turn == poster.turn and quote.text in context.text]
-    return next(iter(detail.in_description("\n".join(about_it))), None)
+    return next(iter(detail.asserted_in("\n".join(about_it), detail.subject)), None)
 
 
 def run_streams(
-    system: System,
-    streams: Mapping[str, Sequence[Event]],
-    budget: int,
-    reader: ChatClient | None = None,
-    report: Callable[[int], None] = lambda left: None,
+    system: System, streams: Mapping[str, Sequence[Event]], budget: int, reader: ChatClient | None = None
 ) -> list[Outcome]:
     """`system` must start empty: it is given each turn only when the probes before that turn are done."""
-    total = sum(isinstance(event, Probe) for stream in streams.values() for event in stream)
-    outcomes: list[Outcome] = []
-    report(total)
+    outcomes = []
     for user, stream in streams.items():
-        for turns, probes in _rounds(stream):
-            system.remember(user, turns)
-            for probe in probes:
-                outcomes.append(_put(system, user, probe, Query(probe.question, at=turns[-1].at), budget, reader))
-                report(total - len(outcomes))
+        untold: list[Turn] = []
+        for event in tracked(stream, f"Probes, {user}"):
+            if isinstance(event, Turn):
+                untold.append(event)
+                continue
+            if untold:
+                system.remember(user, untold)
+                now, untold = untold[-1].at, []
+            outcomes.append(_put(system, user, event, Query(event.question, at=now), budget, reader))
     return outcomes
-
-
-def _rounds(stream: Sequence[Event]) -> Iterator[tuple[list[Turn], list[Probe]]]:
-    """Each run of turns, with the probes that follow it."""
-    turns: list[Turn] = []
-    for is_turn, events in itertools.groupby(stream, lambda event: isinstance(event, Turn)):
-        if is_turn:
-            turns = [event for event in events if isinstance(event, Turn)]
-        else:
-            yield turns, [event for event in events if isinstance(event, Probe)]
 
 
 def _put(system: System, user: str, probe: Probe, query: Query, budget: int, reader: ChatClient | None) -> Outcome:

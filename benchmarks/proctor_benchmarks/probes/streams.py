@@ -1,30 +1,141 @@
-"""The three layers, as seeded streams of turns and probes, in the order that a system meets them."""
+"""Posters whose contents are known, and seeded streams of turns and probes on them, one for each layer."""
 
 import itertools
+import math
 import random
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+import re
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Literal
 
-from proctor_benchmarks.cases import Message, SharedFile, Turn
-from proctor_benchmarks.probes.posters import COLOUR, DETAILS, WORDINGS, Detail, Poster
+from PIL import Image, ImageDraw, ImageFont
 
-_PLACES = """kitchen garage library gym bakery studio attic cellar office nursery cafe workshop hallway balcony pantry
-    theatre clinic market chapel museum station harvest festival concert picnic wedding marathon auction reunion
-    tournament lecture carnival regatta banquet parade rehearsal seminar raffle barbecue exhibition""".split()  # noqa: SIM905
-# Each shares words with the probes, and says nothing of what any poster shows.
-_DISTRACTIONS = (
-    "I might buy a {colour} frame for the {place} poster.",
-    "The {place} poster should go up on the {position} side of the door.",
-    "I saw a {colour} {object} on a shop sign on my way to the {place}.",
-    "We need {count} more copies of the {place} poster by Friday.",
-    "My sister's scarf has {colour} dots, and she wore it to the {place}.",
-    "The shop that printed the {place} poster is on {label} street.",
-    "Someone at the {place} asked what colour and shape my next poster will be.",
-    "I baked {count} biscuits in the shape of a {object} for the {place}.",
-)
+from proctor_benchmarks.cases import Message, SharedFile, Turn
+
+Outline = list[tuple[float, float]]
+
+SIZE = (768, 576)
+COLOURS = {
+    "red": (220, 30, 30),
+    "green": (30, 150, 50),
+    "blue": (30, 70, 220),
+    "yellow": (250, 215, 0),
+    "purple": (130, 40, 170),
+    "orange": (255, 130, 0),
+}
+SIDES = {"left": 190, "right": 578}  # the shape's centre
+DOT_COUNTS = {"two": 2, "three": 3, "four": 4, "five": 5, "six": 6}
+
+_TALK = tomllib.loads(Path(__file__).with_name("talk.toml").read_text(encoding="utf-8"))
+_SHAPE_RADIUS, _SHAPE_HEIGHT = 130, 290
+_DOT_RADIUS, _DOT_SPACING, _DOT_HEIGHT = 17, 70, 510
+
+
+def _around(count: int) -> list[float]:
+    return [2 * math.pi * step / count for step in range(count)]
+
+
+def _spokes(*lengths: float) -> Outline:
+    """Corners at even angles, from the top."""
+    return [
+        (r * math.sin(angle), -r * math.cos(angle)) for r, angle in zip(lengths, _around(len(lengths)), strict=True)
+    ]
+
+
+def _heart() -> Outline:
+    def height(t: float) -> float:
+        return 13 * math.cos(t) - 5 * math.cos(2 * t) - 2 * math.cos(3 * t) - math.cos(4 * t)
+
+    return [(math.sin(t) ** 3, -height(t) / 17) for t in _around(120)]
+
+
+def _cross() -> Outline:
+    arm = [complex(-0.3, -1), complex(0.3, -1), complex(0.3, -0.3)]
+    corners = [corner * 1j**quarter for quarter in range(4) for corner in arm]
+    return [(corner.real, corner.imag) for corner in corners]
+
+
+SHAPES: dict[str, Outline] = {
+    "star": _spokes(*(1, 0.4) * 5),
+    "triangle": _spokes(1, 1, 1),
+    "diamond": _spokes(1, 0.65, 1, 0.65),
+    "square": [(-0.8, -0.8), (0.8, -0.8), (0.8, 0.8), (-0.8, 0.8)],
+    "heart": _heart(),
+    "cross": _cross(),
+}
+
+
+@dataclass(frozen=True)
+class Poster:
+    """`title` is what the user calls it. The fields after it are seen in the picture and never said."""
+
+    turn: str
+    title: str
+    object: str
+    colour: str
+    position: str
+    count: str
+    label: str
+
+    def draw(self) -> Image.Image:
+        image = Image.new("RGB", SIZE, "white")
+        pen, middle = ImageDraw.Draw(image), SIZE[0] / 2
+        pen.text((middle, 75), self.label.upper(), fill="black", font=ImageFont.load_default(56), anchor="mm")
+        centre = SIDES[self.position]
+        corners = [(centre + x * _SHAPE_RADIUS, _SHAPE_HEIGHT + y * _SHAPE_RADIUS) for x, y in SHAPES[self.object]]
+        pen.polygon(corners, fill=COLOURS[self.colour])
+        dots = DOT_COUNTS[self.count]
+        for dot in range(dots):
+            pen.circle((middle + (dot - (dots - 1) / 2) * _DOT_SPACING, _DOT_HEIGHT), _DOT_RADIUS, fill="black")
+        return image
+
+    def save(self, folder: Path) -> Path:
+        """Under a name that gives nothing away."""
+        path = folder / f"{self.turn}.png"
+        self.draw().save(path, compress_level=1)
+        return path
+
+
+WORDINGS = ("plain", "casual", "roundabout")
+
+_DENIED = r"(?P<denied>(?:\bnot|n't|\bno) (?:(?:an?|on|the) )*)?"
+
+
+@dataclass(frozen=True)
+class Detail:
+    """
+    Args:
+        name: The field of `Poster` that holds it.
+        values: All that it can be.
+        questions: One for each of `WORDINGS`.
+        claim: What a user says who remembers it as `value`.
+        synonyms: A pattern for other ways to write a value.
+        subject: A pattern that must follow a value in a description, where it could be about something else.
+    """
+
+    name: str
+    values: tuple[str, ...]
+    questions: Sequence[str]
+    claim: str
+    synonyms: Mapping[str, str] = field(default_factory=dict)
+    subject: str = ""
+
+    def of(self, poster: Poster) -> str:
+        return str(getattr(poster, self.name))
+
+    def asserted_in(self, text: str, then: str = "") -> list[str]:
+        """The values that a text asserts, each followed by the pattern `then`, in the order it first names them."""
+        named = "|".join(f"(?P<{value}>{value}|{self.synonyms.get(value, value)})" for value in self.values)
+        matches = re.finditer(rf"{_DENIED}\b(?:{named})\b{then}", text, re.IGNORECASE)
+        return list(dict.fromkeys(match.lastgroup for match in matches if match.lastgroup and not match["denied"]))
+
+
+_VALUES = {"object": SHAPES, "colour": COLOURS, "position": SIDES, "count": DOT_COUNTS, "label": _TALK["labels"]}
+DETAILS = [Detail(name, tuple(values), **_TALK[name]) for name, values in _VALUES.items()]
+OBJECT, COLOUR, POSITION, COUNT, LABEL = DETAILS
 
 
 @dataclass(frozen=True)
@@ -55,7 +166,7 @@ class Cast:
 
 
 def choose_cast(sizes: Sizes, rng: random.Random) -> Cast:
-    places = rng.sample(_PLACES, sizes.posters + sizes.twins + sizes.unseen)
+    places = rng.sample(_TALK["places"], sizes.posters + sizes.twins + sizes.unseen)
     decks = {detail.name: _deck(detail.values, rng) for detail in DETAILS}
     names = (f"IMG_{number}" for number in itertools.count(1001))
     posters = [
@@ -63,7 +174,7 @@ def choose_cast(sizes: Sizes, rng: random.Random) -> Cast:
         for place in places
     ]
     shared, twins = sizes.posters + sizes.twins, []
-    for poster, detail in zip(posters[sizes.posters : shared], itertools.cycle([COLOUR, *DETAILS[2:]])):
+    for poster, detail in zip(posters[sizes.posters : shared], itertools.cycle([COLOUR, POSITION, COUNT, LABEL])):
         first = replace(poster, title=f"the first draft of {poster.title}")
         change = {detail.name: another_value(detail, poster, rng)}
         second = replace(poster, turn=next(names), title=f"the second draft of {poster.title}", **change)
@@ -75,11 +186,6 @@ def another_value(detail: Detail, poster: Poster, rng: random.Random) -> str:
     return rng.choice([value for value in detail.values if value != detail.of(poster)])
 
 
-def distraction(cast: Cast, rng: random.Random) -> str:
-    values = {detail.name: rng.choice(detail.values) for detail in DETAILS}
-    return rng.choice(_DISTRACTIONS).format(place=rng.choice(cast.places), **values)
-
-
 def _deck(values: Sequence[str], rng: random.Random) -> Iterator[str]:
     """Deals every value before it repeats one, so that no guess does better than chance."""
     while True:
@@ -87,8 +193,6 @@ def _deck(values: Sequence[str], rng: random.Random) -> Iterator[str]:
 
 
 Layer = Literal["persistence", "accuracy", "consistency"]
-
-MISREMEMBERED = "misremembered"
 
 _START = datetime(2025, 3, 3, 9, tzinfo=UTC)
 _SESSION_TURNS = 10
@@ -145,7 +249,12 @@ class _Conversation:
         return replace(self.say(f"Here is {poster.title} that I made."), id=poster.turn, files=(file,))
 
     def distract(self, turns: int) -> list[Turn]:
-        return [self.say(distraction(self.cast, self.rng)) for _ in range(turns)]
+        return [self.say(self._distraction()) for _ in range(turns)]
+
+    def _distraction(self) -> str:
+        values = {detail.name: self.rng.choice(detail.values) for detail in DETAILS}
+        wording: str = self.rng.choice(_TALK["distractions"])
+        return wording.format(place=self.rng.choice(self.cast.places), **values)
 
 
 def _persistence(talk: _Conversation, group: str, gaps: tuple[int, ...]) -> Iterator[Event]:
@@ -183,7 +292,7 @@ def _consistency(talk: _Conversation) -> Iterator[Event]:
     for poster, detail in facts:
         yield talk.say(detail.claim.format(title=poster.title, value=another_value(detail, poster, talk.rng)))
     for poster, detail in facts:
-        yield _ask("consistency", MISREMEMBERED, poster, detail)
+        yield _ask("consistency", "misremembered", poster, detail)
 
 
 def _two_details_each(cast: Cast) -> list[tuple[Poster, Detail]]:

@@ -19,7 +19,7 @@ from proctor.models.hub import find_checkpoint
 from proctor.models.siglip import SIGLIP
 from proctor.visual.notes import Note, encode_note
 from proctor.visual.typesetter import Typesetter
-from proctor_benchmarks.datasets.strangers import diaries
+from proctor_benchmarks.datasets.everyday import diaries
 from proctor_benchmarks.history.threads import draw_chart
 from proctor_benchmarks.speed import peers
 from proctor_benchmarks.speed.rig import USER, Figure, draw_photo, interleaved, own_process, peak_memory, text_pdf

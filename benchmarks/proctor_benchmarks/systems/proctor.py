@@ -18,7 +18,7 @@ from proctor.results import Recall
 from proctor.storage.store import Store
 from proctor_benchmarks.cache import digest
 from proctor_benchmarks.cases import Message, Query, Turn
-from proctor_benchmarks.metrics.grades import own_pictures
+from proctor_benchmarks.metrics.answers import own_pictures
 from proctor_benchmarks.systems.protocol import Answered, Context, Quote, Setup
 from proctor_graphs.assembly import ChatModel
 from proctor_graphs.memory import Memory

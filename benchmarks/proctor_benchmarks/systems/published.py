@@ -20,7 +20,7 @@ from proctor.storage.store import Store
 from proctor.visual.notes import Note, encode_note, pack_pages
 from proctor.visual.typesetter import PageStyle
 from proctor_benchmarks.cases import Query, Turn
-from proctor_benchmarks.metrics.grades import read
+from proctor_benchmarks.metrics.answers import read
 from proctor_benchmarks.systems import chunks as chunking
 from proctor_benchmarks.systems.chunks import Attacher, CachedEmbeddings, Chunk, Visual
 from proctor_benchmarks.systems.proctor import ProctorSystem

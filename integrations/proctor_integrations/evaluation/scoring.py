@@ -16,8 +16,14 @@ from proctor.results import Answer, Recall
 from proctor.routing.policy import Policy
 from proctor_graphs.memory import Memory
 from proctor_graphs.query.options import QueryOptions
-from proctor_integrations.evaluation.grading import JUDGE_INSTRUCTION, VERDICTS, judge_prompt, verdict_in
-from proctor_integrations.evaluation.matching import Passage, holds
+from proctor_integrations.evaluation.grading import (
+    JUDGE_INSTRUCTION,
+    VERDICTS,
+    Passage,
+    holds,
+    judge_prompt,
+    verdict_in,
+)
 from proctor_integrations.evaluation.questions import Question
 
 logger = logging.getLogger(__name__)

@@ -1,4 +1,4 @@
-"""A picture for each layer."""
+"""A table and a picture for each layer."""
 
 import itertools
 from pathlib import Path
@@ -7,18 +7,47 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from proctor_benchmarks.probes.scoring import Summary
+from proctor_integrations.cli import output
 
 _BLUE, _ORANGE = "#0072B2", "#D55E00"  # told apart by colour-blind readers too
+_WHAT_IS_SCORED = {
+    "answers": "These figures score the reader's answers.",
+    "evidence served": (
+        "No reader: these figures score whether the evidence was served (the right picture attached, or the fact in "
+        "the text about it). They are not answer accuracy."
+    ),
+}
 
 
-def save_plots(summary: Summary, folder: Path) -> list[Path]:
-    drawings = {"decay": _decay_curve, "radar": _radar, "consistency": _heat_map}
-    paths = [folder / f"{name}.png" for name in drawings]
-    for path, draw in zip(paths, drawings.values(), strict=True):
+def print_summary(summary: Summary) -> None:
+    output.line(_WHAT_IS_SCORED[summary.scored] + "\n")
+    gaps = [f"{gap:,} turns" for gap in next(iter(summary.persistence.values()))]
+    curves = [[group, *map(_share, by_gap.values())] for group, by_gap in summary.persistence.items()]
+    output.table(["Persistence", *gaps], curves, numeric=len(gaps))
+    output.line()
+    kinds = [
+        [kind, str(it.probes), *map(_share, (it.accuracy, it.precision, it.recall, it.hallucination_rate))]
+        for kind, it in (summary.accuracy | {"all": summary.overall}).items()
+    ]
+    output.table(["Detail", "Probes", "Accuracy", "Precision", "Recall", "Hallucination rate"], kinds, numeric=5)
+    output.line()
+    wordings = [
+        [wording, _share(accuracy), _share(summary.agreement[wording]["plain"])]
+        for wording, accuracy in summary.consistency.items()
+    ]
+    output.table(["Wording", "Accuracy", "Agreement with plain"], wordings, numeric=2)
+    output.line(f"\nProbes served with a picture: {summary.attachment_rate:.0%}")
+
+
+def _share(value: float | None) -> str:
+    return "-" if value is None else f"{value:.2f}"
+
+
+def save_plots(summary: Summary, folder: Path) -> None:
+    for name, draw in {"decay": _decay_curve, "radar": _radar, "consistency": _heat_map}.items():
         figure = Figure(figsize=(6.4, 4.8), dpi=130, layout="constrained")
         figure.suptitle(f"{draw(figure, summary)}\n{summary.system}, scored on {summary.scored}", fontsize=11)
-        figure.savefig(path)
-    return paths
+        figure.savefig(folder / f"{name}.png")
 
 
 def _decay_curve(figure: Figure, summary: Summary) -> str:
