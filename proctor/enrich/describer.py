@@ -57,10 +57,18 @@ _STRIP, _OVERLAP = 2_400, 120  # pixels; a line that one strip cuts is whole in 
 _TALLEST_WHOLE = 4_000
 
 
+@dataclass(frozen=True)
+class _Scan:
+    """`words` are placed on the picture as it is once its clockwise turn of `angle` degrees is undone."""
+
+    transcript: "Transcript"
+    words: list[tuple[str, Box]]
+    angle: float
+
+
 class Describer:
     def __init__(self, pixels: Pixels, outputs: OutputCache, ocr: Ocr, vision: ChatClient) -> None:
-        self._pixels, self._outputs, self._vision = pixels, outputs, vision
-        self._scanner = Scanner(pixels, outputs, ocr)
+        self._pixels, self._outputs, self._ocr, self._vision = pixels, outputs, ocr, vision
         # The small local models misread charts and print, so OCR alone speaks for those.
         self._vision_reads = vision.image_rule.reads_dense_text
 
@@ -68,7 +76,7 @@ class Describer:
         """Add what OCR and the PDF's own structure can tell."""
         surrogate = Surrogate(**picture.surrogate)
         if picture.page is None:
-            scan = self._scanner.scan(picture, _OCR_SIDE)
+            scan = self._scan(picture, _OCR_SIDE)
             kind, title, lines, fidelity = astuple(scan.transcript)
             if kind == "photo":
                 return Surrogate(kind, lines=[*lines], words=scan.words, fidelity=PHOTO_FIDELITY)
@@ -99,7 +107,7 @@ class Describer:
                 raise ModelError(f"{self._vision.name} gave an empty description. Check that it accepts images.")
             return clean_text(reply.text).strip()
 
-        text = cached(self._outputs, picture, f"{self._vision.name} {shows}", look)
+        text = self._cached(picture, f"{self._vision.name} {shows}", look)
         if shows == "chart":
             rows = text.splitlines()
             lines = rows + _unseen(surrogate.lines, text)
@@ -108,7 +116,7 @@ class Describer:
         return replace(surrogate, caption=text if self._vision_reads else _UNFINISHED_SENTENCE.sub("", text))
 
     def _read_scan(self, picture: StoredPicture, page: Surrogate) -> Surrogate:
-        scan = self._scanner.scan(picture, _PAGE_SIDE)
+        scan = self._scan(picture, _PAGE_SIDE)
         kind, title, lines, fidelity = astuple(scan.transcript)
         text = page.text or confirmed(page.doubted, " ".join(text for text, _ in scan.words))
         return replace(
@@ -137,56 +145,30 @@ class Describer:
         large = sorted((box for box in page.figures if area(box) >= _SMALLEST_FIGURE), key=area, reverse=True)
         lines: list[str] = []
         for box in large[:_MOST_FIGURES]:
-            transcript = self._scanner.scan(picture, _FIGURE_SIDE, (box[0], box[1], box[2], box[3])).transcript
+            transcript = self._scan(picture, _FIGURE_SIDE, (box[0], box[1], box[2], box[3])).transcript
             is_chart = transcript.kind == "chart"  # its words may all be in the text layer, but not paired as rows
             rows = [line for line in transcript.lines if is_chart and ": " in line]
             lines += dict.fromkeys(rows + _unseen([transcript.title, *transcript.lines], page.text))
         return lines
 
-
-def _are_printed(rows: list[str], chart: Surrogate) -> bool:
-    """Whether OCR saw most of the values that a model gives. If not, they are its estimates from an axis."""
-    values, seen = _VALUE.findall("\n".join(rows)), " ".join(text for text, _ in chart.words)
-    return sum(value in seen for value in values) > 0.7 * len(values)
-
-
-def _unseen(lines: list[str], known_text: str) -> list[str]:
-    """The lines that say something which `known_text` does not."""
-    known = set(words(known_text))
-    return [line for line in lines if line and (not known or not known.issuperset(words(line)))]
-
-
-@dataclass(frozen=True)
-class Scan:
-    """`words` are placed on the picture as it is once its clockwise turn of `angle` degrees is undone."""
-
-    transcript: "Transcript"
-    words: list[tuple[str, Box]]
-    angle: float
-
-
-class Scanner:
-    def __init__(self, pixels: Pixels, outputs: OutputCache, ocr: Ocr) -> None:
-        self._pixels, self._outputs, self._ocr = pixels, outputs, ocr
-
-    def scan(self, picture: StoredPicture, side: int, clip: Box | None = None) -> Scan:
+    def _scan(self, picture: StoredPicture, side: int, clip: Box | None = None) -> _Scan:
         from proctor.ingest.layout import transcribe, turn_of  # OpenCV loads with the first picture
 
         side = side if clip else _legible_side(picture, side)
         as_stored = replace(picture, surrogate=picture.surrogate | {"angle": 0})
         image = self._pixels.load(as_stored, side, clip)
-        boxes = self._read(picture, image, f"{side} {clip}")
+        boxes = self._boxes(picture, image, f"{side} {clip}")
         if angle := turn_of(boxes):
             image = set_upright(image, angle)
-            boxes = self._read(picture, image, f"{side} {clip} turned {angle}")
-        return Scan(transcribe(boxes, image), [(box.text, box.box) for box in boxes], angle)
+            boxes = self._boxes(picture, image, f"{side} {clip} turned {angle}")
+        return _Scan(transcribe(boxes, image), [(box.text, box.box) for box in boxes], angle)
 
-    def _read(self, picture: StoredPicture, image: Image.Image, view: str) -> list[TextBox]:
+    def _boxes(self, picture: StoredPicture, image: Image.Image, view: str) -> list[TextBox]:
         def read() -> str:
             boxes = self._ocr.read(image) if image.height <= _TALLEST_WHOLE else self._in_strips(image)
             return json.dumps([astuple(box) for box in boxes])
 
-        found = json.loads(cached(self._outputs, picture, f"{self._ocr.name} {view}", read))
+        found = json.loads(self._cached(picture, f"{self._ocr.name} {view}", read))
         return [TextBox(text, tuple(box), *rest) for text, box, *rest in found]
 
     def _in_strips(self, image: Image.Image) -> Iterator[TextBox]:
@@ -199,15 +181,26 @@ class Scanner:
                 if start <= (upper + lower) / 2 < start + step:
                     yield replace(found, box=(found.box[0], upper / image.height, found.box[2], lower / image.height))
 
+    def _cached(self, picture: StoredPicture, task: str, compute: Callable[[], str]) -> str:
+        """What a model makes of this picture, worked out once for each content."""
+        task = f"{task} page {picture.page}"
+        if (known := self._outputs.get(picture.digest, task)) is not None:
+            return known.decode()
+        text = compute()
+        self._outputs.put(picture.digest, task, text.encode())
+        return text
 
-def cached(outputs: OutputCache, picture: StoredPicture, task: str, compute: Callable[[], str]) -> str:
-    """What a model makes of this picture, worked out once for each content."""
-    task = f"{task} page {picture.page}"
-    if (known := outputs.get(picture.digest, task)) is not None:
-        return known.decode()
-    text = compute()
-    outputs.put(picture.digest, task, text.encode())
-    return text
+
+def _are_printed(rows: list[str], chart: Surrogate) -> bool:
+    """Whether OCR saw most of the values that a model gives. If not, they are its estimates from an axis."""
+    values, seen = _VALUE.findall("\n".join(rows)), " ".join(text for text, _ in chart.words)
+    return sum(value in seen for value in values) > 0.7 * len(values)
+
+
+def _unseen(lines: list[str], known_text: str) -> list[str]:
+    """The lines that say something which `known_text` does not."""
+    known = set(words(known_text))
+    return [line for line in lines if line and (not known or not known.issuperset(words(line)))]
 
 
 def _legible_side(picture: StoredPicture, side: int) -> int:

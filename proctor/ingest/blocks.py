@@ -18,8 +18,8 @@ import httpx
 import regex
 
 from proctor.errors import InputError
-from proctor.ingest.files import File, check_size, read_path, why_unsupported
-from proctor.ingest.limits import Limits
+from proctor.ingest.files import File, read_path, why_unsupported
+from proctor.ingest.limits import Limits, check_size
 from proctor.text.decoding import clean_text
 
 _TEXT = {"text", "input_text", "output_text", "refusal"}
@@ -38,7 +38,7 @@ _DIGIT = r"(?:[A-Za-z0-9+/_-]++|%2[BF]|\\/)"
 _WRAPPED_LINE = r"(?:[A-Za-z0-9+/]{64}|[A-Za-z0-9+/]{76})\n"
 
 # A base64 data URI in running text, with the Markdown image around it if there is one.
-EMBEDDED_URI = regex.compile(
+_EMBEDDED_URI = regex.compile(
     r"(?P<markdown>!\[(?P<alt>[^\[\]\n]{0,500})\]\()?"
     r"(?P<uri>data:(?P<mime>[\w.+/-]{0,100})(?:;[^;,\s]{1,200}){0,5};base64,"
     rf"(?={_DIGIT})(?:{_WRAPPED_LINE})*+{_DIGIT}*+(?:=|%3D)*+)"
@@ -67,7 +67,8 @@ def read_block(block: Mapping[str, Any] | str, limits: Limits, *, fetch: bool = 
         return _read_text(block, limits)
     if not isinstance(block, Mapping):
         raise InputError(f"A content block must be a string or a dict, not {type(block).__name__}.")
-    kind = str(block.get("type") or _implied_kind(block))
+    # Bedrock and Google blocks have no type: the key that holds the content names it.
+    kind = str(block.get("type") or ("text" if "text" in block else next(iter(block), "empty")))
     fields = _flatten(block, kind)
     if kind == "non_standard":
         return read_block(block.get("value", {}), limits, fetch=fetch)
@@ -95,11 +96,6 @@ def read_blocks(content: object, limits: Limits, *, fetch: bool = False) -> Bloc
         [file for part in parts for file in part.files],
         [warning for part in parts for warning in part.warnings],
     )
-
-
-def _implied_kind(block: Mapping[str, Any]) -> str:
-    """Bedrock and Google blocks have no type: the key that holds the content names it."""
-    return "text" if "text" in block else next(iter(block), "empty")
 
 
 def _flatten(block: Mapping[str, Any], kind: str) -> dict[str, Any]:
@@ -130,7 +126,7 @@ def _read_text(text: str, limits: Limits) -> BlockContent:
             embedded.append(_keep(File(decode_inline(match["uri"], label, limits), caption=alt or None), label))
         return alt
 
-    text = EMBEDDED_URI.sub(extract, clean_text(text), concurrent=True).strip()  # other threads go on meanwhile
+    text = _EMBEDDED_URI.sub(extract, clean_text(text), concurrent=True).strip()  # other threads go on meanwhile
     if len(text.encode()) > limits.max_text_bytes:
         raise InputError(
             f"A message's text is larger than the limit of {limits.max_text_bytes:,} bytes. "
@@ -169,7 +165,7 @@ def _read_file(fields: Mapping[str, Any], kind: str, limits: Limits, fetch: bool
 
 
 def _follow(location: str, name: str | None, label: str, limits: Limits, fetch: bool) -> BlockContent:
-    if not can_fetch(location):
+    if _scheme(location) not in ("", "http", "https", "file"):
         return _skipped(label, "only http, https and file URLs can be fetched. Pass its bytes as base64")
     if not fetch:
         return _skipped(label, "URLs and paths in messages are not followed. Set fetch=True, or pass its bytes")
@@ -204,11 +200,6 @@ def decode_inline(value: str, label: str, limits: Limits) -> bytes:
         raise InputError(f"{label} holds malformed base64 ({error}). Encode the whole file again.") from error
 
 
-def can_fetch(location: str) -> bool:
-    """Whether this is a path, or an http, https or file URL."""
-    return _scheme(location) in ("", "http", "https", "file")
-
-
 def describe(location: str) -> str:
     """A location fit for messages and logs: short, and without a password or signed query."""
     if _scheme(location):
@@ -217,10 +208,8 @@ def describe(location: str) -> str:
 
 
 def fetch_file(location: str, limits: Limits, *, timeout: float = 30.0) -> File:
-    """Download or read a file, giving up past `timeout` seconds or the byte limit."""
+    """Read a path or an http, https or file URL, giving up past `timeout` seconds or the byte limit."""
     shown, scheme = describe(location), _scheme(location)
-    if not can_fetch(location):
-        raise InputError(f"{shown} cannot be fetched: only http, https and file URLs can. Pass its bytes.")
     if not scheme:
         return File(read_path(location, limits), name=_base_name(location))
     try:

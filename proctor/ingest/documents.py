@@ -2,24 +2,14 @@
 
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TypeVar
 
 from proctor.errors import InputError
-from proctor.ingest.files import UNKNOWN, Attachment, File, load_file
-from proctor.ingest.limits import Limits
-from proctor.ingest.readers.protocol import (
-    Content,
-    Page,
-    Part,
-    PixelReading,
-    Reading,
-    Section,
-    joined,
-    parts_of,
-    text_of,
-)
-from proctor.ingest.readers.registry import FileReaders
+from proctor.ingest.files import UNKNOWN, Attachment, load_file
+from proctor.ingest.limits import Limits, check_pages
+from proctor.ingest.readers.protocol import Content, Page, Part, Reading, Section, joined, parts_of, text_of
+from proctor.ingest.readers.registry import FileReaders, PixelReading
 from proctor.ingest.surrogate import Surrogate
 from proctor.storage.records import NewFile, NewPassage, NewPicture, Passage, content_digest
 from proctor.text.decoding import clean_text
@@ -32,6 +22,7 @@ _MOST_TITLE = 160
 _MAIL, _QUOTED = "mail", "quoted"  # tags
 _SOURCE = ("From: ", "Date: ", "Subject: ")
 _AnyPassage = TypeVar("_AnyPassage", NewPassage, Passage)
+_Read = tuple[Attachment, Reading]
 
 _DEEPEST = 5
 _SMALLEST_AREA = 48 * 48  # a smaller picture is a bullet, an icon or a tracking pixel
@@ -40,19 +31,13 @@ _MOST_WARNINGS = 10
 _LIMITED_AS_BYTES = ("text/plain", "text/csv", "text/tab-separated-values", "application/json")
 
 
-@dataclass(frozen=True)
-class Read:
-    file: Attachment
-    reading: Reading
-
-
 def new_files(file: Attachment, readers: FileReaders, limits: Limits) -> tuple[list[NewFile], list[str]]:
     """The file and then those embedded in it, and any warnings about them."""
-    found, warnings = read_with_embedded(file, readers, limits)
-    first = found[0].reading
+    found, warnings = _read_with_embedded(file, readers, limits)
+    _, first = found[0]
     if len(found) == 1 and not isinstance(first, PixelReading) and not any(map(str.strip, page_texts(first))):
         warnings.append(f"{file.name} has no text or picture that could be read, so only its name can be found.")
-    files = [_new_file(read) for read in found]
+    files = [_new_file(*read) for read in found]
     repeated = set(map(id, requoted([passage for file in files for passage in file.passages])))
     for new in files:
         new.passages = [passage for passage in new.passages if id(passage) not in repeated]
@@ -79,9 +64,9 @@ def requoted(passages: Sequence[_AnyPassage]) -> list[_AnyPassage]:
 
 def file_text(file: Attachment, readers: FileReaders, limits: Limits) -> str:
     """All the text of a file and of its attachments that needs no model to read it."""
-    first, *embedded = read_with_embedded(file, readers, limits)[0]
-    attached = [f"[{read.file.name}]\n{_whole(read.reading)}" for read in embedded if read.file.size is None]
-    return "\n\n".join([_whole(first.reading), *attached])
+    (_, first), *embedded = _read_with_embedded(file, readers, limits)[0]
+    attached = [f"[{inner.name}]\n{_whole(reading)}" for inner, reading in embedded if inner.size is None]
+    return "\n\n".join([_whole(first), *attached])
 
 
 def page_texts(reading: Reading) -> list[str]:
@@ -107,8 +92,7 @@ def _whole(reading: Reading) -> str:
     return texts[0] if len(texts) == 1 else "\n\n".join(f"[Page {n}]\n{text}" for n, text in enumerate(texts, 1))
 
 
-def _new_file(read: Read) -> NewFile:
-    file, reading = read.file, read.reading
+def _new_file(file: Attachment, reading: Reading) -> NewFile:
     charset = f"{CHARSET}{file.encoding}" if file.encoding and file.mime == UNKNOWN else ""
     mime = (reading.mime or file.mime) + charset
     new = NewFile(file.name, file.data, file.digest, mime, file.caption, tables=tables_of(reading))
@@ -167,74 +151,56 @@ def _prose_and_tables(content: Content) -> list[Part]:
     ]
 
 
-def read_with_embedded(file: Attachment, readers: FileReaders, limits: Limits) -> tuple[list[Read], list[str]]:
+def _read_with_embedded(root: Attachment, readers: FileReaders, limits: Limits) -> tuple[list[_Read], list[str]]:
     """An embedded file that cannot be read is a warning, since the rest is still worth keeping."""
-    tree = _Tree(file, readers, limits)
-    tree.read_embedded()
-    warnings = list(dict.fromkeys(tree.warnings))
+    reading = readers.read(root, limits)
+    length, size, digests = _checked_length(root, reading, 0, limits), 0, {root.digest}
+    found, warnings = [(root, reading)], [*reading.warnings]
+    waiting = deque((root.name, embedded) for embedded in reading.files)
+    while waiting and len(found) <= limits.max_embedded_files:
+        parent, embedded = waiting.popleft()
+        try:
+            file = load_file(embedded, limits)
+            if file.digest in digests or (file.size and _is_decoration(*file.size)):
+                continue
+            digests.add(file.digest)
+            size += len(file.data)
+            if size > limits.max_expanded_bytes:
+                raise InputError(f"{file.name} takes it past Limits.max_expanded_bytes. Add it by itself.")
+            if parent.count("/") >= _DEEPEST:
+                raise InputError(f"{file.name} lies more than {_DEEPEST} files deep. Add it by itself.")
+            is_taken = any(other.name == f"{parent}/{file.name}" for other, _ in found)
+            file = replace(file, name=f"{parent}/{len(found)} {file.name}" if is_taken else f"{parent}/{file.name}")
+            reading = readers.read(file, limits)
+            length = _checked_length(file, reading, length, limits)
+        except InputError as error:
+            warnings.append(f"Part of {root.name} was not read: {error}")
+        else:
+            found.append((file, reading))
+            warnings += reading.warnings
+            waiting += [(file.name, embedded) for embedded in reading.files]
+    if waiting:
+        warnings.append(
+            f"{root.name} holds over {limits.max_embedded_files:,} pictures and attachments, and "
+            "the rest were not read. Split it, or raise Limits.max_embedded_files."
+        )
+    warnings = list(dict.fromkeys(warnings))
     if (more := len(warnings) - _MOST_WARNINGS) > 0:
-        warnings[_MOST_WARNINGS:] = [f"{file.name} has {more} more such warnings."]
-    return tree.found, warnings
+        warnings[_MOST_WARNINGS:] = [f"{root.name} has {more} more such warnings."]
+    return found, warnings
 
 
-class _Tree:
-    def __init__(self, root: Attachment, readers: FileReaders, limits: Limits) -> None:
-        self._root, self._readers, self._limits = root, readers, limits
-        self._waiting: deque[tuple[str, File]] = deque()
-        self._digests, self._bytes, self._text = {root.digest}, 0, 0
-        self.found: list[Read] = []
-        self.warnings: list[str] = []
-        self._read(root)
-
-    def read_embedded(self) -> None:
-        while self._waiting:
-            parent, embedded = self._waiting.popleft()
-            if len(self.found) > self._limits.max_embedded_files:
-                self.warnings.append(
-                    f"{self._root.name} holds over {self._limits.max_embedded_files:,} pictures and attachments, and "
-                    "the rest were not read. Split it, or raise Limits.max_embedded_files."
-                )
-                return
-            try:
-                if file := self._load(parent, embedded):
-                    self._read(file)
-            except InputError as error:
-                self.warnings.append(f"Part of {self._root.name} was not read: {error}")
-
-    def _load(self, parent: str, embedded: File) -> Attachment | None:
-        file = load_file(embedded, self._limits)
-        if file.digest in self._digests or (file.size and _is_decoration(*file.size)):
-            return None
-        self._digests.add(file.digest)
-        self._bytes += len(file.data)
-        if self._bytes > self._limits.max_expanded_bytes:
-            raise InputError(f"{file.name} takes it past Limits.max_expanded_bytes. Add it by itself.")
-        if parent.count("/") >= _DEEPEST:
-            raise InputError(f"{file.name} lies more than {_DEEPEST} files deep. Add it by itself.")
-        name, taken = f"{parent}/{file.name}", {read.file.name for read in self.found}
-        return replace(file, name=f"{parent}/{len(self.found)} {file.name}" if name in taken else name)
-
-    def _read(self, file: Attachment) -> None:
-        reading, limits = self._readers.read(file, self._limits), self._limits
-        if len(reading.pages) > limits.max_pages:
-            raise InputError(
-                f"{file.name} has {len(reading.pages):,} pages, over the limit of {limits.max_pages:,}. "
-                "Split it, or raise Limits.max_pages."
-            )
-        if reading.mime not in _LIMITED_AS_BYTES:
-            self._count_text(file, reading)
-        self.found.append(Read(file, reading))
-        self.warnings += reading.warnings
-        self._waiting += [(file.name, embedded) for embedded in reading.files]
-
-    def _count_text(self, file: Attachment, reading: Reading) -> None:
-        length = sum(len(text_of(content)) for content in [reading.content, *(page.content for page in reading.pages)])
-        if self._text + length > self._limits.max_text_bytes:
-            raise InputError(
-                f"{file.name} holds more text than the limit of {self._limits.max_text_bytes:,} bytes. "
-                "Split it, or raise Limits.max_text_bytes."
-            )
-        self._text += length
+def _checked_length(file: Attachment, reading: Reading, length: int, limits: Limits) -> int:
+    """The `length` of the text so far, with this file's. Refuses the file if that or its pages are over the limit."""
+    check_pages(len(reading.pages), file.name, limits)
+    if reading.mime not in _LIMITED_AS_BYTES:
+        length += sum(len(text_of(page.content)) for page in [Page(reading.content), *reading.pages])
+    if length > limits.max_text_bytes:
+        raise InputError(
+            f"{file.name} holds more text than the limit of {limits.max_text_bytes:,} bytes. "
+            "Split it, or raise Limits.max_text_bytes."
+        )
+    return length
 
 
 def _is_decoration(width: int, height: int) -> bool:

@@ -10,7 +10,7 @@ from typing import IO, Literal
 
 from proctor import forks
 from proctor.errors import InputError
-from proctor.ingest.limits import Limits
+from proctor.ingest.limits import Limits, check_size
 from proctor.text.decoding import Decoded, clean_text, decode
 
 _CHUNK_BYTES = 2**20
@@ -32,6 +32,7 @@ OFFICE = {
     "ods": "application/vnd.oasis.opendocument.spreadsheet",
     "msg": "application/vnd.ms-outlook",
 }
+WORKBOOKS = (OFFICE["xls"], OFFICE["xlsx"], OFFICE["ods"])
 ZIP = b"PK\x03\x04"
 _OLE = b"\xd0\xcf\x11\xe0"
 
@@ -141,13 +142,14 @@ def load_file(file: File | str | os.PathLike[str] | bytes, limits: Limits) -> At
 
         name = name or f"image-{digest[:8]}.{mime.removeprefix('image/').replace('jpeg', 'jpg')}"
         size, frames_dropped = inspect_image(data, name, limits.max_pixels)
-    elif extension := office_format(data):
+    elif extension := _office_format(data):
         mime, name = OFFICE[extension], name or f"document-{digest[:8]}.{extension}"
     elif why_unsupported(data):  # a developer's own reader may take it
         mime, name = UNKNOWN, name or f"file-{digest[:8]}"
-    elif is_pdf(data):
+    elif _is_pdf(data):
         mime, name = PDF, name or f"document-{digest[:8]}.pdf"
-        if not is_whole_pdf(data):
+        # A trailer must follow the last object. Parsers "repair" a cut file by dropping its pages unannounced.
+        if max(data.rfind(b"%%EOF"), data.rfind(b"startxref")) <= data.rfind(b" obj"):
             raise InputError(f"{name} is a truncated PDF: its end is missing. Download or export it again.")
     else:
         mime, name = UNKNOWN, name or f"text-{digest[:8]}.txt"
@@ -157,14 +159,6 @@ def load_file(file: File | str | os.PathLike[str] | bytes, limits: Limits) -> At
     return Attachment(
         name, data, digest, mime, caption, file.password, size, (warning,) if frames_dropped else (), file.encoding
     )
-
-
-def check_size(size: int, name: str, limits: Limits) -> None:
-    """Refuse a file of `size` bytes if that is over the limit."""
-    if size > limits.max_bytes:
-        raise InputError(
-            f"{name} is larger than the limit of {limits.max_bytes:,} bytes. Shrink it, or raise Limits.max_bytes."
-        )
 
 
 def read_path(path: str | os.PathLike[str], limits: Limits) -> bytes:
@@ -207,15 +201,11 @@ def _read(file: File, label: str, limits: Limits) -> bytes:
         return bytes(source)
     if not hasattr(source, "read"):
         raise InputError(f"A file must be a path, bytes or a binary file object, not {type(source).__name__}.")
-    return _read_stream(source, label, limits)
-
-
-def _read_stream(stream: IO[bytes], label: str, limits: Limits) -> bytes:
     data = bytearray()
     try:
-        if hasattr(stream, "seekable") and stream.seekable():
-            stream.seek(0)  # a buffer that was just written to stands at its end
-        while len(data) <= limits.max_bytes and (chunk := stream.read(_CHUNK_BYTES)):
+        if hasattr(source, "seekable") and source.seekable():
+            source.seek(0)  # a buffer that was just written to stands at its end
+        while len(data) <= limits.max_bytes and (chunk := source.read(_CHUNK_BYTES)):
             data += chunk
     except (OSError, ValueError, TypeError) as error:
         raise InputError(f"{label} cannot be read ({error}). Pass a file that is open in binary mode, 'rb'.") from error
@@ -228,7 +218,7 @@ def image_mime(data: bytes) -> str | None:
     return _first_match(_IMAGES, data)
 
 
-def office_format(data: bytes) -> str | None:
+def _office_format(data: bytes) -> str | None:
     """The key in `OFFICE` of a document, deck, workbook or Outlook message."""
     if not data.startswith((ZIP, _OLE, b"{\\rtf")):
         return None
@@ -243,7 +233,7 @@ def office_format(data: bytes) -> str | None:
 def why_unsupported(data: bytes) -> str | None:
     """For a well-known format that no built-in reader takes, the cause and the cure: "is audio, which…"."""
     kind = _first_match(_UNSUPPORTED, data)
-    if kind is None or office_format(data):
+    if kind is None or _office_format(data):
         return None
     if _has_stream(data, "EncryptedPackage"):
         return "is an Office document that is locked with a password. Save a copy without one"
@@ -253,18 +243,13 @@ def why_unsupported(data: bytes) -> str | None:
     return f"is {kind}, which is not supported. {cure}"
 
 
-def is_pdf(data: bytes) -> bool:
+def _is_pdf(data: bytes) -> bool:
     """Whether this is a PDF, and not merely text that quotes a PDF's header."""
     header = _PDF_HEADER.search(data[:_HEAD_BYTES])
     if header is None:
         return False
     has_preamble = bool(data[: header.start()].strip())
     return not has_preamble or data[-_HEAD_BYTES:].rstrip(b"\x00 \r\n").endswith(b"%%EOF")
-
-
-def is_whole_pdf(data: bytes) -> bool:
-    """Whether a trailer follows the last object. Parsers "repair" a cut file by dropping its pages unannounced."""
-    return max(data.rfind(b"%%EOF"), data.rfind(b"startxref")) > data.rfind(b" obj")
 
 
 def _has_stream(data: bytes, name: str) -> bool:

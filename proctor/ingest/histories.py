@@ -9,21 +9,21 @@ import os
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import cache
 from operator import attrgetter
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import Any
 
 from proctor.errors import InputError
 from proctor.ingest.exchanges import Exchange, time_of
-from proctor.ingest.files import check_size
-from proctor.ingest.limits import Limits
+from proctor.ingest.limits import Limits, check_size
 from proctor.ingest.messages import speaker_in, to_messages
 
 Json = dict[str, Any]
+_Member = Path | zipfile.Path  # a file in a folder or an archive
 
 _SAVED = re.compile(r"[^\n]{1,1000}\.(?:jsonl?|zip)", re.IGNORECASE)
 _CONVERSATIONS = re.compile(r"conversations(?:-\d+)?\.json")
@@ -89,16 +89,16 @@ def open_history(given: Any, limits: Limits) -> Iterator[History]:
     name = "The input" if isinstance(given, bytes) else os.fspath(given)
     with ExitStack() as closing:
         with _reading(name):
-            documents, beside = _open(given, name, closing)
-            parsed = [value for document in documents for value in _parsed(document, name, limits)]
+            documents, beside = _open(given, name, limits, closing)
+            parsed = [value for document in documents for value in _parsed(document, name)]
 
         @cache
         def files() -> dict[str, _Member]:
-            return {found[0]: member for member in beside() if (found := _FILE_ID.match(member.name))}
+            return {found[0]: member for member in beside if (found := _FILE_ID.match(member.name))}
 
         def open_file(file_id: str) -> bytes | None:
             with _reading(name):
-                return files()[file_id].read(limits) if file_id in files() else None
+                return _read(files()[file_id], limits) if file_id in files() else None
 
         if chats := exported_chats(parsed):
             yield History(chats, True, open_file)
@@ -143,13 +143,13 @@ def _reader_of(conversation: object) -> Callable[[Json], Iterator[Json]] | None:
     if not isinstance(conversation, Mapping):
         return None
     nodes, messages = conversation.get("mapping"), conversation.get("chat_messages")
-    if isinstance(nodes, Mapping) and all(isinstance(node, Mapping) and _is_node(node) for node in nodes.values()):
+    if isinstance(nodes, Mapping) and all(map(_is_node, nodes.values())):
         return _chatgpt if nodes or "current_node" in conversation else None
     return _claude if isinstance(messages, list) and "uuid" in conversation else None
 
 
-def _is_node(node: Mapping[str, Any]) -> bool:
-    return "message" in node or "children" in node
+def _is_node(node: object) -> bool:
+    return isinstance(node, Mapping) and ("message" in node or "children" in node)
 
 
 def _chatgpt(conversation: Json) -> Iterator[Json]:
@@ -224,50 +224,41 @@ def _message(key: str, is_user: bool, at: object, texts: list[str], files: Mappi
     return {"id": key, "role": "user" if is_user else "assistant", "content": blocks, "created_at": at}
 
 
-class _Member(NamedTuple):
-    """A file in an archive or a folder, by the last part of its path."""
-
-    name: str
-    open: Callable[[], IO[bytes]]
-
-    def read(self, limits: Limits) -> bytes:
-        with self.open() as stream:
-            data = stream.read(limits.max_bytes + 1)
-        check_size(len(data), self.name, limits)
-        return data
-
-
-def _open(given: Any, name: str, closing: ExitStack) -> tuple[list[_Member], Callable[[], list[_Member]]]:
-    """The documents that hold the chats, and a function that lists the files beside them."""
+def _open(given: Any, name: str, limits: Limits, closing: ExitStack) -> tuple[Iterable[bytes], Iterable[_Member]]:
+    """The documents that hold the chats, and the files beside them, which are listed only if they are needed."""
     source = io.BytesIO(given) if isinstance(given, bytes) else Path(given).expanduser()
+    members: list[_Member]
     if zipfile.is_zipfile(source):
         archive = closing.enter_context(zipfile.ZipFile(source))
-        members = [_Member(member.rpartition("/")[2], partial(archive.open, member)) for member in archive.namelist()]
+        members = [zipfile.Path(archive, entry.filename) for entry in archive.infolist() if not entry.is_dir()]
     elif not isinstance(source, Path):
-        return [_Member(name, partial(io.BytesIO, given))], list
+        check_size(len(given), name, limits)
+        return [given], []
     elif source.is_dir():
-        members = _within(source)
+        members = list(_within(source))
     else:
-        return [_Member(name, partial(_open_file, source))], partial(_within, source.parent)
+        return [_read(source, limits)], _within(source.parent)
     documents = sorted((member for member in members if _CONVERSATIONS.fullmatch(member.name)), key=attrgetter("name"))
     if not documents:
         raise InputError(f"{name} holds no conversations.json. {_FORM}")
-    return documents, lambda: members
+    return (_read(document, limits) for document in documents), members
 
 
-def _open_file(path: Path) -> IO[bytes]:
-    return path.open("rb")
-
-
-def _within(folder: Path) -> list[_Member]:
+def _within(folder: Path) -> Iterator[Path]:
     """Only as deep as an export goes, since the folder may be someone's home."""
-    paths = (path for pattern in ("*", "*/file*", "*/*/file*") for path in folder.glob(pattern) if path.is_file())
-    return [_Member(path.name, partial(_open_file, path)) for path in paths]
+    return (path for pattern in ("*", "*/file*", "*/*/file*") for path in folder.glob(pattern) if path.is_file())
 
 
-def _parsed(document: _Member, name: str, limits: Limits) -> list[Any]:
+def _read(member: _Member, limits: Limits) -> bytes:
+    with member.open("rb") as stream:
+        data = stream.read(limits.max_bytes + 1)
+    check_size(len(data), member.name, limits)
+    return data
+
+
+def _parsed(data: bytes, name: str) -> list[Any]:
     """The items of a JSON list, or the values that follow each other in JSON Lines."""
-    data, values, place, decoder = document.read(limits), [], 0, json.JSONDecoder()
+    values, place, decoder = [], 0, json.JSONDecoder()
     try:
         text = data.decode(json.detect_encoding(data))
         while start := _NOT_SPACE.search(text, place):

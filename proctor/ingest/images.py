@@ -13,7 +13,7 @@ from PIL import ExifTags, Image, ImageFile, ImageStat, TiffImagePlugin
 from proctor import forks
 from proctor.errors import InputError
 from proctor.ingest.files import image_mime
-from proctor.ingest.limits import Limits
+from proctor.ingest.limits import Limits, check_pages
 
 # Decoders are called directly: Image.open would apply the host's pixel limit and need HEIC registered globally.
 _DECODERS = {
@@ -55,11 +55,7 @@ def tiff_pages(data: bytes, name: str, limits: Limits) -> dict[int, tuple[int, i
     with _decoding(name, limits.max_pixels):
         image = _read_header(data, limits.max_pixels)
         assert isinstance(image, TiffImagePlugin.TiffImageFile)
-        if image.n_frames > limits.max_pages:
-            raise InputError(
-                f"{name} has {image.n_frames:,} pages, over the limit of {limits.max_pages:,}. "
-                "Split it, or raise Limits.max_pages."
-            )
+        check_pages(image.n_frames, name, limits)
         sizes = {}
         for frame in range(image.n_frames):
             image.seek(frame)

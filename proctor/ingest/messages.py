@@ -1,8 +1,9 @@
-"""Turns LangChain messages into who said what, and the files they showed."""
+"""Turns LangChain messages into who said what, the files they showed, and passages."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Any
 
 from langchain_core.messages import (
@@ -17,24 +18,17 @@ from langchain_core.messages import (
 )
 
 from proctor.errors import InputError
-from proctor.ingest.blocks import BlockContent, read_block, read_blocks
+from proctor.ingest.blocks import read_blocks
 from proctor.ingest.files import File
 from proctor.ingest.limits import Limits
+from proctor.storage.records import NewPassage
+from proctor.text.dates import days_spanned
 from proctor.text.decoding import clean_text
-
-__all__ = ["BlockContent", "Parsed", "Utterance", "parse_messages", "read_block"]
+from proctor.text.tables import split_message
 
 _ROLE_OF_CLASS = {AIMessage: "assistant", SystemMessage: "system", ToolMessage: "tool", FunctionMessage: "tool"}
-_ROLE_OF_NAME = {
-    "user": "user",
-    "human": "user",
-    "assistant": "assistant",
-    "ai": "assistant",
-    "system": "system",
-    "developer": "system",
-    "tool": "tool",
-    "function": "tool",
-}
+_ROLES = ("user", "assistant", "system", "tool")
+_ROLE_ALIASES = {"human": "user", "ai": "assistant", "developer": "system", "function": "tool"}
 # A tag in quotes, or one that closes a tag further on in the reply, is one that the reply talks about.
 _THOUGHT = re.compile(r"\A\s*<(think|thinking)>.*?(?:(?<!`)</\1>|\Z)", re.DOTALL)
 _UNOPENED_THOUGHT = re.compile(r"(?:(?!<think>).)*?(?<!`)</think>(?![`\"'])", re.DOTALL)
@@ -69,14 +63,14 @@ def parse_messages(messages: object, limits: Limits, *, fetch: bool = False) -> 
             continue
         content = read_blocks(message.content, limits, fetch=fetch)
         role, name = speaker_in(message)
-        if text := without_thoughts(content.text) if role == "assistant" else content.text:
+        if text := _without_thoughts(content.text) if role == "assistant" else content.text:
             utterances.append(Utterance(role, clean_text(name) if name else None, text))
         files += content.files
         warnings += content.warnings
     return Parsed(utterances, _distinct(files), list(dict.fromkeys(warnings)))
 
 
-def without_thoughts(reply: str) -> str:
+def _without_thoughts(reply: str) -> str:
     """Open models think aloud in their text. The opening tag is often in the prompt, and a cut-off reply has no end."""
     thought = _THOUGHT.match(reply) or _UNOPENED_THOUGHT.match(reply)
     return reply[thought.end() :].strip() if thought else reply
@@ -100,7 +94,7 @@ def to_messages(messages: Any) -> list[BaseMessage]:
 
 def speaker_in(message: BaseMessage) -> tuple[str, str | None]:
     if isinstance(message, ChatMessage):
-        if role := _ROLE_OF_NAME.get(message.role.lower()):
+        if (role := _ROLE_ALIASES.get(message.role.lower(), message.role.lower())) in _ROLES:
             return role, message.name
         return "user", message.name or message.role  # a free-form role is a person's name
     return next((role for kind, role in _ROLE_OF_CLASS.items() if isinstance(message, kind)), "user"), message.name
@@ -113,3 +107,17 @@ def _distinct(files: Iterable[File]) -> list[File]:
         first = by_content.get(file.source, file)
         by_content[file.source] = replace(first, name=first.name or file.name, caption=first.caption or file.caption)
     return list(by_content.values())
+
+
+def speaker_of(utterance: Utterance) -> str:
+    return " ".join((utterance.name or "").split())[:80] or utterance.role.capitalize()
+
+
+def dialogue_passages(utterances: Sequence[Utterance], at: datetime) -> list[NewPassage]:
+    passages = []
+    for utterance in utterances:
+        speaker, tags = speaker_of(utterance), ("dialogue", utterance.role)
+        for text in split_message(utterance.text):
+            days = days_spanned(text, at.date())
+            passages.append(NewPassage("dialogue", f"{speaker}: {text}", tags, speaker=speaker, days=days))
+    return passages

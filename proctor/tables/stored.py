@@ -11,7 +11,7 @@ from unicodedata import normalize
 
 from proctor.errors import InputError
 from proctor.ingest.documents import tables_of
-from proctor.ingest.files import OFFICE
+from proctor.ingest.files import WORKBOOKS
 from proctor.ingest.limits import Limits
 from proctor.ingest.originals import find_file, is_same_type, load_original
 from proctor.ingest.readers.registry import FileReaders
@@ -158,7 +158,7 @@ class StoredTables:
         mime = reading.mime or original.mime
         if not is_same_type(file, mime):
             raise InputError(f"{file.name} was read by a reader of your own. Open the memory with it in file_readers.")
-        is_written_by_a_program = mime in (OFFICE["xls"], OFFICE["xlsx"], OFFICE["ods"], "application/json")
+        is_written_by_a_program = mime in (*WORKBOOKS, "application/json")
         # Where the decimal mark is a comma, spreadsheets separate cells with semicolons.
         has_points = is_written_by_a_program or (mime == "text/csv" and separator_of(original.text) == ",")
         return _Source(file.name, tables_of(reading), reading.warnings, "." if has_points else None)

@@ -8,10 +8,9 @@ from pathlib import Path
 import pytest
 
 from proctor.errors import InputError
-from proctor.ingest.blocks import can_fetch, describe, fetch_file
+from proctor.ingest.blocks import describe, fetch_file, read_block
 from proctor.ingest.files import File
 from proctor.ingest.limits import Limits
-from proctor.ingest.messages import read_block
 
 LIMITS = Limits(max_bytes=10_000)
 requested: list[str] = []
@@ -80,7 +79,8 @@ def test_local_files(tmp_path: Path) -> None:
 
 
 def test_other_schemes_are_not_fetched() -> None:
-    assert not can_fetch("s3://bucket/a.png")
+    [warning] = read_block({"type": "image", "url": "s3://bucket/a.png"}, LIMITS, fetch=True).warnings
+    assert "only http, https and file URLs" in warning
 
 
 def test_descriptions_hold_no_secrets() -> None:

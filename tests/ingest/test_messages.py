@@ -7,9 +7,10 @@ from langchain_core.messages import AIMessage, AIMessageChunk, ChatMessage, Huma
 from langchain_core.prompt_values import StringPromptValue
 
 from proctor.errors import InputError
+from proctor.ingest.blocks import BlockContent, read_block
 from proctor.ingest.files import File
 from proctor.ingest.limits import Limits
-from proctor.ingest.messages import BlockContent, Parsed, Utterance, parse_messages, read_block
+from proctor.ingest.messages import Parsed, Utterance, parse_messages
 
 LIMITS = Limits()
 DATA = b"\x89PNG\r\n\x1a\n" + bytes(range(256)) + b"!!"

@@ -8,8 +8,8 @@ from langgraph.graph import END, START, StateGraph
 
 from proctor.costs.tokens import count_tokens
 from proctor.costs.usage import Call
-from proctor.ingest.dialogue import dialogue_passages, speaker_of
 from proctor.ingest.documents import new_files
+from proctor.ingest.messages import dialogue_passages, speaker_of
 from proctor.ingest.originals import take_over_readings
 from proctor.ledger.entries import LedgerEntry
 from proctor.results import Added

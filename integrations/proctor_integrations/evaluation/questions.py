@@ -11,10 +11,10 @@ from datetime import datetime
 from pathlib import Path
 
 from proctor.errors import InputError
-from proctor.ingest.files import Attachment, load_file
+from proctor.ingest.files import WORKBOOKS, Attachment, load_file
 from proctor.ingest.limits import Limits
 from proctor.ingest.readers.protocol import parts_of
-from proctor.ingest.readers.sheets import SheetFiles
+from proctor.ingest.readers.sheets import read_workbook
 from proctor.text.tables import Table
 
 logger = logging.getLogger(__name__)
@@ -40,7 +40,8 @@ class Question:
 
 def read_questions(path: Path, default_user: str | None) -> list[Question]:
     file = load_file(path, Limits())
-    if workbook := SheetFiles().read(file, Limits()):
+    if file.mime in WORKBOOKS:
+        workbook = read_workbook(file, Limits())
         sheets = [[part for part in parts_of(page.content) if part] for page in workbook.pages]
         records = [record for parts in sheets for record in _sheet_records(file.name, parts)]
     else:

@@ -1,1 +1,1 @@
-"""One reader for each type of file. A new type is a class here, and its entry in `registry`."""
+"""One function for each type of file. A new type is a function here, and its entry in `registry`."""

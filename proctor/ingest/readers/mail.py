@@ -14,9 +14,10 @@ from operator import not_
 from typing import cast
 
 from proctor.errors import InputError
-from proctor.ingest.files import OFFICE, Attachment, File
+from proctor.ingest.files import Attachment, File
 from proctor.ingest.limits import Limits
 from proctor.ingest.readers.protocol import Part, Reading, Section, joined, parts_of
+from proctor.ingest.readers.text import html_body
 from proctor.text.decoding import Decoded, clean_text, decode
 from proctor.text.tables import Table, split_tables
 
@@ -38,45 +39,37 @@ _DIVIDER = re.compile(r"\s*(?:[-_]{2,}(?:[^-_]{1,40}[-_]{2,})?)?\s*")  # "-----O
 _LONGEST_SOURCE = 300
 
 
-class MailFiles:
-    def read(self, file: Attachment, limits: Limits) -> Reading | None:
-        data = file.data.removeprefix(codecs.BOM_UTF8).lstrip()
-        headers = found[0] if (found := _HEADERS.match(data[:_HEAD_BYTES])) else b""
-        signs = len(_BY_A_MAILER.findall(headers)) + file.is_named(".eml")
-        if not signs or signs + bool(_ADDRESSED.search(headers)) < 2:
-            return None  # a memo that a person typed may open with the same words
-        data, *later = _NEXT_IN_MAILBOX.split(data) if data.startswith(b"From ") else [data]
-        try:
-            message = message_from_bytes(data, policy=policy.default)
-            pieces = [_piece(part, file, limits) for part in _leaves(message)]
-            shown = {name: str(message.get(name, "")) for name in _SHOWN}
-        except InputError:
-            raise
-        except (errors.MessageError, ValueError, LookupError, AttributeError, RecursionError) as error:
-            raise InputError(f"{file.name} is a damaged e-mail ({error}). Save it from your mail program.") from error
-        if any(isinstance(defect, errors.CloseBoundaryNotFoundDefect) for defect in message.defects):
-            pieces.append(Reading(warnings=[f"{file.name} is cut short, so its end may be missing. Save it again."]))
-        reading = letter(shown, pieces, "message/rfc822")
-        others = [File(other, name=f"message {number}.eml") for number, other in enumerate(later, 2)]
-        return replace(reading, files=[*reading.files, *others])
+def read_mail(file: Attachment, limits: Limits) -> Reading | None:
+    data = file.data.removeprefix(codecs.BOM_UTF8).lstrip()
+    headers = found[0] if (found := _HEADERS.match(data[:_HEAD_BYTES])) else b""
+    signs = len(_BY_A_MAILER.findall(headers)) + file.is_named(".eml")
+    if not signs or signs + bool(_ADDRESSED.search(headers)) < 2:
+        return None  # a memo that a person typed may open with the same words
+    data, *later = _NEXT_IN_MAILBOX.split(data) if data.startswith(b"From ") else [data]
+    try:
+        message = message_from_bytes(data, policy=policy.default)
+        pieces = [_piece(part, file, limits) for part in _leaves(message)]
+        shown = {name: str(message.get(name, "")) for name in _SHOWN}
+    except InputError:
+        raise
+    except (errors.MessageError, ValueError, LookupError, AttributeError, RecursionError) as error:
+        raise InputError(f"{file.name} is a damaged e-mail ({error}). Save it from your mail program.") from error
+    if any(isinstance(defect, errors.CloseBoundaryNotFoundDefect) for defect in message.defects):
+        pieces.append(Reading(warnings=[f"{file.name} is cut short, so its end may be missing. Save it again."]))
+    reading = _letter(shown, pieces, "message/rfc822")
+    others = [File(other, name=f"message {number}.eml") for number, other in enumerate(later, 2)]
+    return replace(reading, files=[*reading.files, *others])
 
 
-def letter(headers: Mapping[str, str], pieces: Iterable[Reading], mime: str) -> Reading:
+def _letter(headers: Mapping[str, str], pieces: Sequence[Reading], mime: str) -> Reading:
     """One reading of a message's headers, bodies and attachments."""
-    pieces = list(pieces)
     files = [file for piece in pieces for file in piece.files]
     headers = {**headers, "Attachments": ", ".join(file.name for file in files if file.name)}
     lines = {name: f"{name}: {value}" for name, value in headers.items() if value}
     source = "\n".join(lines.pop(name) for name in ("From", "Date", "Subject") if name in lines)
     body = [part for piece in pieces for part in parts_of(piece.content)]
-    content = thread_of(source, [*lines.values(), *body])
+    content = _thread_of(source, [*lines.values(), *body])
     return Reading(content, mime=mime, files=files, warnings=[text for piece in pieces for text in piece.warnings])
-
-
-def html_body(html: str, name: str, limits: Limits) -> Reading:
-    from proctor.ingest.readers.markup import read_html  # its libraries load with the first page
-
-    return read_html(html, name, limits)
 
 
 def _leaves(part: Message) -> Iterator[Message]:
@@ -109,7 +102,7 @@ def _piece(part: Message, file: Attachment, limits: Limits) -> Reading:
         return Reading(files=[File(data, name=part.get_filename())])
     body = _decoded(data, part.get_content_charset(), file)
     reading = html_body(body.text, file.name, limits) if part.get_content_subtype() == "html" else Reading(body.text)
-    return Reading(reading.content, files=reading.files, warnings=[*body.warnings, *reading.warnings])
+    return replace(reading, warnings=[*body.warnings, *reading.warnings])
 
 
 def _decoded(data: bytes, charset: str | None, file: Attachment) -> Decoded:
@@ -119,35 +112,32 @@ def _decoded(data: bytes, charset: str | None, file: Attachment) -> Decoded:
     return decode(data, file.name, file.encoding)
 
 
-class OutlookFiles:
-    def read(self, file: Attachment, limits: Limits) -> Reading | None:
-        if file.mime != OFFICE["msg"]:
-            return None
-        from oxmsg import Message
+def read_outlook(file: Attachment, limits: Limits) -> Reading:
+    from oxmsg import Message
 
-        try:
-            message = Message.load(file.data)
-            people = (f"{person.name} <{person.email_address}>" for person in message.recipients)
-            headers = {
-                "From": message.sender or "",
-                "To": ", ".join(people),
-                "Date": format_datetime(message.sent_date) if message.sent_date else "",
-                "Subject": message.subject,
-            }
-            html, plain = message.html_body, message.body
-            attached = [(attachment.file_name, attachment.file_bytes) for attachment in message.attachments]
-        except _DAMAGE as error:
-            raise InputError(f"{file.name} is a damaged Outlook message ({error}). {_CURE}") from error
-        body = html_body(html, file.name, limits) if html else Reading(plain or "")
-        warnings = [
-            f"{name or 'An item'} in {file.name} is a link or another Outlook item, and was not read. Add it by itself."
-            for name, data in attached
-            if not data
-        ]
-        if html is None and plain is None:
-            warnings.append(f"{file.name} has no body in plain text or HTML, so none was read. {_CURE}")
-        files = [File(data, name=name) for name, data in attached if data]
-        return letter(headers, [body, Reading(files=files, warnings=warnings)], file.mime)
+    try:
+        message = Message.load(file.data)
+        people = (f"{person.name} <{person.email_address}>" for person in message.recipients)
+        headers = {
+            "From": message.sender or "",
+            "To": ", ".join(people),
+            "Date": format_datetime(message.sent_date) if message.sent_date else "",
+            "Subject": message.subject,
+        }
+        html, plain = message.html_body, message.body
+        attached = [(attachment.file_name, attachment.file_bytes) for attachment in message.attachments]
+    except _DAMAGE as error:
+        raise InputError(f"{file.name} is a damaged Outlook message ({error}). {_CURE}") from error
+    body = html_body(html, file.name, limits) if html else Reading(plain or "")
+    warnings = [
+        f"{name or 'An item'} in {file.name} is a link or another Outlook item, and was not read. Add it by itself."
+        for name, data in attached
+        if not data
+    ]
+    if html is None and plain is None:
+        warnings.append(f"{file.name} has no body in plain text or HTML, so none was read. {_CURE}")
+    files = [File(data, name=name) for name, data in attached if data]
+    return _letter(headers, [body, Reading(files=files, warnings=warnings)], file.mime)
 
 
 @dataclass
@@ -159,7 +149,7 @@ class _Mail:
     lines: list[Part] = field(default_factory=list)
 
 
-def thread_of(source: str, body: Iterable[Part]) -> list[Part]:
+def _thread_of(source: str, body: Iterable[Part]) -> list[Part]:
     """The mails from the earliest to the latest, so that a later word comes after the one that it changes."""
     parts = [piece for part in body for piece in (split_tables(part) if isinstance(part, str) else [part])]
     mails = _mails(source, [line for part in parts for line in (part.split("\n") if isinstance(part, str) else [part])])
@@ -185,11 +175,9 @@ def _mails(source: str, lines: Sequence[Part]) -> list[_Mail]:
             while mail.lines and isinstance(mail.lines[-1], str) and _DIVIDER.fullmatch(mail.lines[-1]):
                 mail.lines.pop()
             earlier = _Mail("; ".join(fields)[:_LONGEST_SOURCE], depth)
-        elif (
-            depth > mail.depth and (start := _attribution(mail.lines)) is not None and _is_whole(lines, at, mail.depth)
-        ):
-            earlier = _Mail(" ".join(map(str, mail.lines[start:])).strip(), mail.depth + 1)
-            del mail.lines[start:]
+        elif depth > mail.depth and (top := _attribution(mail.lines)) is not None and _is_whole(lines, at, mail.depth):
+            earlier = _Mail(" ".join(map(str, mail.lines[top:])).strip(), mail.depth + 1)
+            del mail.lines[top:]
         else:
             earlier = _Mail("", depth)
         if earlier.source:
@@ -214,7 +202,7 @@ def _header_fields(lines: Sequence[Part], start: int) -> list[str]:
         if not _FIELD.fullmatch(text := _unquoted(line)[1]):
             break
         fields.append(text.replace("*", ""))
-    is_addressed = any("@" in text for text in fields[:1]) or any(text.startswith("From") for text in fields[:1])
+    is_addressed = any("@" in text or text.startswith("From") for text in fields[:1])
     return fields if len(fields) > 2 and is_addressed and any(map(_DATED.search, fields[1:])) else []
 
 

@@ -12,29 +12,15 @@ from xml.etree.ElementTree import Element, SubElement, fromstring, tostring
 from proctor.errors import InputError
 from proctor.ingest.files import OFFICE, Attachment, File
 from proctor.ingest.limits import Limits
-from proctor.ingest.readers.package import (
-    CURE,
-    Package,
-    attribute,
-    links_of,
-    opened,
-    paragraphs,
-    slide_comments,
-    take_opendocument_comments,
-    word_comments,
-)
+from proctor.ingest.readers.package import CURE, Package, attribute, links_of, opened, paragraphs, take_open_comments
 from proctor.ingest.readers.protocol import Page, Part, Reading, joined, text_of, with_target
 from proctor.text.decoding import struck
 from proctor.text.grids import tables_in
 
 if TYPE_CHECKING:
     from anydoc import Block, Inline, List, Table
-if TYPE_CHECKING:
-    from anydoc import Block
 
 _VIEW_OF_AN_OBJECT = "TablePreview"  # LibreOffice draws each table of a slide again, for programs that read no tables
-
-_TYPES = {OFFICE[extension] for extension in ("doc", "docx", "odt", "rtf", "epub")}
 
 _OFFICE_MARKER = (
     '<sld xmlns="http://schemas.openxmlformats.org/presentationml/2006/main" '
@@ -120,10 +106,8 @@ class Conversion:
             grid.append([])
             for column, slot in enumerate(row):
                 if cell := slot.cell:
-                    text = self._text(cell.blocks)
-                    grid[-1].append(
-                        struck(text) if (key, number, column) in self._struck and "~~" not in text else text
-                    )
+                    text, is_struck = self._text(cell.blocks), (key, number, column) in self._struck
+                    grid[-1].append(struck(text) if is_struck and "~~" not in text else text)
                 else:  # a cell that spans rows belongs to each of them
                     top = slot.origin_row
                     grid[-1].append(grid[top][column] if top is not None and top < number else "")
@@ -135,9 +119,8 @@ class Conversion:
     def _inline(self, inline: "Inline") -> str:
         match inline.kind:
             case "link":
-                return with_target(
-                    "".join(map(self._inline, inline.content or ())), inline.target and inline.target.value
-                )
+                text = "".join(map(self._inline, inline.content or ()))
+                return with_target(text, inline.target and inline.target.value)
             case "image":
                 if inline.source and (asset := inline.source.asset_id) is not None:
                     self._files.setdefault(asset, self._file(asset, self._place, inline.alt))
@@ -169,17 +152,14 @@ def _marker(family: str, number: int) -> str:
     return f"{label.upper() if family.startswith('upper') else label}."
 
 
-class WordFiles:
-    def read(self, file: Attachment, limits: Limits) -> Reading | None:
-        if file.mime not in _TYPES:
-            return None
-        with opened(file, limits) as package:
-            content = package.xml("content.xml")
-            taken = take_opendocument_comments(content)
-            conversion = Conversion(package.with_parts({"content.xml": tostring(content)} if taken else {}), file.name)
-            body = conversion.parts(conversion.blocks)
-            rest = "\n".join([*conversion.notes(), *_margins(package), *word_comments(package), *taken])
-        return Reading([*body, rest], files=conversion.files())
+def read_document(file: Attachment, limits: Limits) -> Reading:
+    with opened(file, limits) as package:
+        content = package.xml("content.xml")
+        taken = take_open_comments(content)
+        conversion = Conversion(package.with_parts({"content.xml": tostring(content)} if taken else {}), file.name)
+        body = conversion.parts(conversion.blocks)
+        rest = "\n".join([*conversion.notes(), *_margins(package), *package.word_comments(), *taken])
+    return Reading([*body, rest], files=conversion.files())
 
 
 def _margins(package: Package) -> list[str]:
@@ -194,28 +174,25 @@ def _margins(package: Package) -> list[str]:
     return list(dict.fromkeys(lines))
 
 
-class SlideFiles:
-    def read(self, file: Attachment, limits: Limits) -> Reading | None:
-        if file.mime not in (OFFICE["ppt"], OFFICE["pptx"], OFFICE["odp"]):
-            return None
-        marker = secrets.token_hex(16)
-        with opened(file, limits) as package:
-            mark = _mark_office if file.mime == OFFICE["pptx"] else _mark_open
-            changed, comments = mark(package, marker)
-            conversion = Conversion(package.with_parts(changed), file.name)
-        slides: list[list[Block]] = [[]]
-        for block in conversion.blocks:
-            if any(inline.text == marker for inline in block.content or ()):
-                slides.append([])
-            else:
-                slides[-1].append(block)
-        if len(slides) == 1:  # the binary .ppt cannot be marked
-            return Reading(conversion.parts(slides[0]), files=conversion.files())
-        pages = [
-            Page([*conversion.parts(blocks, f"slide {number}"), "\n".join(said)], _title(conversion, blocks))
-            for number, (blocks, said) in enumerate(zip(slides[1:], comments, strict=True), 1)
-        ]
-        return Reading(pages=pages, files=conversion.files())
+def read_deck(file: Attachment, limits: Limits) -> Reading:
+    marker = secrets.token_hex(16)
+    with opened(file, limits) as package:
+        mark = _mark_office if file.mime == OFFICE["pptx"] else _mark_open
+        changed, comments = mark(package, marker)
+        conversion = Conversion(package.with_parts(changed), file.name)
+    slides: list[list[Block]] = [[]]
+    for block in conversion.blocks:
+        if any(inline.text == marker for inline in block.content or ()):
+            slides.append([])
+        else:
+            slides[-1].append(block)
+    if len(slides) == 1:  # the binary .ppt cannot be marked
+        return Reading(conversion.parts(slides[0]), files=conversion.files())
+    pages = [
+        Page([*conversion.parts(blocks, f"slide {number}"), "\n".join(said)], _title(conversion, blocks))
+        for number, (blocks, said) in enumerate(zip(slides[1:], comments, strict=True), 1)
+    ]
+    return Reading(pages=pages, files=conversion.files())
 
 
 def _title(conversion: Conversion, blocks: list["Block"]) -> str:
@@ -234,7 +211,7 @@ def _mark_office(package: Package, marker: str) -> tuple[dict[str, bytes], list[
             SubElement(links, links[0].tag, Id=link, Type=_SLIDE_LINK, Target=f"{link}.xml")
             changed[posixpath.join(posixpath.dirname(main), f"{link}.xml")] = _OFFICE_MARKER.format(marker).encode()
             marked += [Element(entry.tag, dict.fromkeys(entry.attrib, link)), entry]
-            comments.append(slide_comments(package, slides.get(attribute(entry, "id"), "")))
+            comments.append(package.slide_comments(slides.get(attribute(entry, "id"), "")))
         listing[:] = marked
     return changed | {main: tostring(deck), links_of(main): tostring(links)}, comments
 
@@ -246,5 +223,5 @@ def _mark_open(package: Package, marker: str) -> tuple[dict[str, bytes], list[li
         return {}, []
     slides = deck.findall("{*}page")
     deck[:] = [page for slide in slides for page in (fromstring(_OPEN_MARKER.format(marker)), slide)]
-    comments = [take_opendocument_comments(slide) for slide in slides]
+    comments = [take_open_comments(slide) for slide in slides]
     return {"content.xml": tostring(content)}, comments

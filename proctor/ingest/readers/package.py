@@ -71,6 +71,36 @@ class Package:
                 copy.writestr(name, parts.get(name) or self.read(name))
         return buffer.getvalue()
 
+    def word_comments(self) -> list[str]:
+        found = self._linked(self.main, "comments", "comment")
+        return [_comment(attribute(comment, "author"), " ".join(paragraphs(comment))) for comment in found]
+
+    def slide_comments(self, slide: str) -> list[str]:
+        people = self._linked(self.main, "commentAuthors", "*") + self._linked(self.main, "authors", "*")
+        names = {person.get("id"): person.get("name") for person in people}
+        return [
+            _comment(names.get(comment.get("authorId")), comment.findtext("{*}text") or _body(comment))
+            for thread in self._linked(slide, "comments", "cm")
+            for comment in [thread, *thread.iterfind(".//{*}reply")]
+        ]
+
+    def sheet_comments(self, sheet: str) -> list[str]:
+        """Excel also writes each thread as a note, for its older versions. The thread is the one to keep."""
+        names = {person.get("id"): person.get("displayName") for person in self._linked(self.main, "person", "*")}
+        threads = self._linked(sheet, "threadedComment", "threadedComment")
+        authors = {str(place): author.text for place, author in enumerate(self._linked(sheet, "comments", "author"))}
+        threaded = {comment.get("ref") for comment in threads}
+        notes = [note for note in self._linked(sheet, "comments", "comment") if note.get("ref") not in threaded]
+        comments = []
+        for comment in notes + threads:
+            author = names.get(comment.get("personId")) or authors.get(comment.get("authorId", ""))
+            comments.append(_comment(author, "".join(comment.itertext()), comment.get("ref")))
+        return comments
+
+    def _linked(self, part: str, kind: str, tag: str) -> list[Element]:
+        roots = map(self.xml, self.related(part, kind).values())
+        return [element for root in roots for element in root.iterfind(f".//{{*}}{tag}")]
+
 
 @contextmanager
 def opened(file: Attachment, limits: Limits) -> Iterator[Package]:
@@ -104,39 +134,7 @@ def _runs(paragraph: Element) -> Iterator[Element]:
     return (child for child in paragraph.iter() if child.tag.endswith(("}t", "}tab", "}br")))
 
 
-def word_comments(package: Package) -> list[str]:
-    found = _linked(package, package.main, "comments", "comment")
-    return [_comment(attribute(comment, "author"), " ".join(paragraphs(comment))) for comment in found]
-
-
-def slide_comments(package: Package, slide: str) -> list[str]:
-    people = _linked(package, package.main, "commentAuthors", "*") + _linked(package, package.main, "authors", "*")
-    names = {person.get("id"): person.get("name") for person in people}
-    return [
-        _comment(names.get(comment.get("authorId")), comment.findtext("{*}text") or _body(comment))
-        for thread in _linked(package, slide, "comments", "cm")
-        for comment in [thread, *thread.iterfind(".//{*}reply")]
-    ]
-
-
-def sheet_comments(package: Package, sheet: str) -> list[str]:
-    """Excel also writes each thread as a note, for its older versions. The thread is the one to keep."""
-    names = {person.get("id"): person.get("displayName") for person in _linked(package, package.main, "person", "*")}
-    threads = _linked(package, sheet, "threadedComment", "threadedComment")
-    authors = {str(place): author.text for place, author in enumerate(_linked(package, sheet, "comments", "author"))}
-    threaded = {comment.get("ref") for comment in threads}
-    notes = [note for note in _linked(package, sheet, "comments", "comment") if note.get("ref") not in threaded]
-    return [
-        _comment(
-            names.get(comment.get("personId")) or authors.get(comment.get("authorId", "")),
-            "".join(comment.itertext()),
-            comment.get("ref"),
-        )
-        for comment in notes + threads
-    ]
-
-
-def take_opendocument_comments(element: Element) -> list[str]:
+def take_open_comments(element: Element) -> list[str]:
     """Also empties them, since the converter would run their words into the sentences that they remark on."""
     comments = []
     for note in element.findall(".//{*}annotation"):
@@ -144,11 +142,6 @@ def take_opendocument_comments(element: Element) -> list[str]:
         comments.append(_comment(note.findtext("{*}creator"), text))
         del note[:]
     return comments
-
-
-def _linked(package: Package, part: str, kind: str, tag: str) -> list[Element]:
-    roots = map(package.xml, package.related(part, kind).values())
-    return [element for root in roots for element in root.iterfind(f".//{{*}}{tag}")]
 
 
 def _body(comment: Element) -> str:

@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass
 from itertools import groupby
 from typing import Protocol, runtime_checkable
 
 from proctor.ingest.files import Attachment, File
 from proctor.ingest.limits import Limits
-from proctor.storage.records import NewPicture
 from proctor.text.tables import Table
 
 _WORTH_KEEPING = re.compile(r"(?:https?://|mailto:|tel:)(\S{1,75})")  # a longer one is nearly always a tracker
@@ -54,14 +53,6 @@ class Reading:
     mime: str | None = None
     files: Sequence[File] = ()
     warnings: Sequence[str] = ()
-
-
-@dataclass(frozen=True, kw_only=True)
-class PixelReading(Reading):
-    """The reading of a file that Proctor can draw. `data` is stored in place of the file's bytes, if it is given."""
-
-    pictures: Sequence[NewPicture]
-    data: bytes | None = field(default=None, repr=False)
 
 
 @runtime_checkable

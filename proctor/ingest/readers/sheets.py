@@ -3,21 +3,14 @@
 import posixpath
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from proctor.ingest.files import OFFICE, Attachment, File
 from proctor.ingest.limits import Limits
 from proctor.ingest.readers.office import Conversion
-from proctor.ingest.readers.package import (
-    Package,
-    attribute,
-    opened,
-    paragraphs,
-    sheet_comments,
-    take_opendocument_comments,
-)
+from proctor.ingest.readers.package import Package, attribute, opened, paragraphs, take_open_comments
 from proctor.ingest.readers.protocol import Page, Reading
 from proctor.text.decoding import struck
 
@@ -34,9 +27,8 @@ _STRUCK_RUN = re.compile(  # in a cell whose text has several styles
 _CELL = re.compile(rb'(<c [^<>]*?\bs="(\d+)"[^<>/]*)>.+?</c>', re.DOTALL)
 _STRUCK = "struck 7f3a9c"
 _LITERAL = re.compile(r'"[^"]*"|\[[^]]*]|[\\_*].')  # in a number format
-_KEPT_FORMAT = re.compile(
-    r"[ymdhs@]|^0{2,}(?:[- ]0+)*$|^General$", re.IGNORECASE
-)  # dates, text, codes with leading zeros
+# Those of dates, text, and codes with leading zeros.
+_KEPT_FORMAT = re.compile(r"[ymdhs@]|^0{2,}(?:[- ]0+)*$|^General$", re.IGNORECASE)
 _BUILT_IN_FORMATS = dict.fromkeys((*range(1, 14), *range(37, 45), 48), "0") | {9: "0%", 10: "0%"}
 
 
@@ -45,35 +37,32 @@ class _Sheet:
     """What the converter leaves out of a sheet."""
 
     name: str
-    remarks: list[str] = field(default_factory=list)
-    pictures: list[str] = field(default_factory=list)
+    remarks: list[str]
+    pictures: list[str]
 
 
-class SheetFiles:
-    def read(self, file: Attachment, limits: Limits) -> Reading | None:
-        if file.mime not in (OFFICE["xls"], OFFICE["xlsx"], OFFICE["ods"]):
-            return None
-        with opened(file, limits) as package:
-            parts = _worksheets(package)
-            sheets = [_excel_sheet(package, name, part) for name, part in parts.items()] or _open_sheets(package)
-            shown, uncalculated = _revealed(package, [package.main, *parts.values()] if parts else [])
-            shown |= _with_struck_runs(package, shown, [*parts.values()]) | _with_open_cells_struck(package)
-            conversion = Conversion(package.with_parts(shown), file.name)
-            if marked := _with_struck_cells_marked(package, shown, [*parts.values()]):
-                conversion.strike_cells(Conversion(package.with_parts(shown | marked), file.name), _STRUCK)
-            pictures = [
-                File(package.read(part), name=f"sheet {number} {posixpath.basename(part)}")
-                for number, sheet in enumerate(sheets, 1)
-                for part in sheet.pictures
-            ]
-        cells = _by_sheet(conversion, [sheet.name for sheet in sheets])
-        remarks = {_spaced(sheet.name): sheet.remarks for sheet in sheets}
-        pages = [
-            Page([*conversion.parts(blocks), "\n".join(remarks.get(name, []))], f"Sheet: {name}" if name else "")
-            for name, blocks in cells.items()
+def read_workbook(file: Attachment, limits: Limits) -> Reading:
+    with opened(file, limits) as package:
+        parts = _worksheets(package)
+        sheets = [_excel_sheet(package, name, part) for name, part in parts.items()] or _open_sheets(package)
+        shown, uncalculated = _revealed(package, [package.main, *parts.values()] if parts else [])
+        shown |= _with_struck_runs(package, shown, [*parts.values()]) | _with_open_cells_struck(package)
+        conversion = Conversion(package.with_parts(shown), file.name)
+        if marked := _with_struck_cells_marked(package, shown, [*parts.values()]):
+            conversion.strike_cells(Conversion(package.with_parts(shown | marked), file.name), _STRUCK)
+        pictures = [
+            File(package.read(part), name=f"sheet {number} {posixpath.basename(part)}")
+            for number, sheet in enumerate(sheets, 1)
+            for part in sheet.pictures
         ]
-        warning = f"{file.name} has formulas that were never calculated, so their cells are empty. Save it in Excel."
-        return Reading(pages=pages, files=[*pictures, *conversion.files()], warnings=[warning] * uncalculated)
+    cells = _by_sheet(conversion, [sheet.name for sheet in sheets])
+    remarks = {_spaced(sheet.name): sheet.remarks for sheet in sheets}
+    pages = [
+        Page([*conversion.parts(blocks), "\n".join(remarks.get(name, []))], f"Sheet: {name}" if name else "")
+        for name, blocks in cells.items()
+    ]
+    warning = f"{file.name} has formulas that were never calculated, so their cells are empty. Save it in Excel."
+    return Reading(pages=pages, files=[*pictures, *conversion.files()], warnings=[warning] * uncalculated)
 
 
 def unrounded(file: Attachment, limits: Limits) -> Attachment:
@@ -182,14 +171,14 @@ def _excel_sheet(package: Package, name: str, part: str) -> _Sheet:
     drawings = package.related(part, "drawing").values()
     boxes = [text for drawing in drawings for text in paragraphs(package.xml(drawing))]
     pictures = [picture for drawing in drawings for picture in package.related(drawing, "image").values()]
-    return _Sheet(name, boxes + sheet_comments(package, part), pictures)
+    return _Sheet(name, boxes + package.sheet_comments(part), pictures)
 
 
 def _open_sheets(package: Package) -> list[_Sheet]:
     return [
         _Sheet(
             attribute(table, "name"),
-            take_opendocument_comments(table),
+            take_open_comments(table),
             [part for image in table.iterfind(".//{*}image") if (part := attribute(image, "href")) in package.names],
         )
         for table in package.xml("content.xml").iterfind("{*}body/{*}spreadsheet/{*}table")

@@ -9,6 +9,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import dropwhile, groupby, islice
 from typing import Any
 
@@ -41,19 +42,19 @@ _LEFT_OUT = "[encoded data]"
 _LONGEST_LINE = 300
 
 
-class TextFiles:
-    def read(self, file: Attachment, limits: Limits) -> Reading:
-        content = read_block(file.text, limits)  # takes out the files that data URIs carry
-        return Reading(content.text, mime="text/plain", files=content.files, warnings=content.warnings)
+def read_plain(file: Attachment, limits: Limits) -> Reading:
+    content = read_block(file.text, limits)  # takes out the files that data URIs carry
+    return Reading(content.text, mime="text/plain", files=content.files, warnings=content.warnings)
 
 
-class WebFiles:
-    def read(self, file: Attachment, limits: Limits) -> Reading | None:
-        if not _is_html(file):
-            return None
-        from proctor.ingest.readers.markup import read_html  # its libraries load with the first page
+def read_web_page(file: Attachment, limits: Limits) -> Reading | None:
+    return html_body(file.text, file.name, limits) if _is_html(file) else None
 
-        return read_html(file.text, file.name, limits)
+
+def html_body(html: str, name: str, limits: Limits) -> Reading:
+    from proctor.ingest.readers.markup import read_html  # its libraries load with the first page
+
+    return read_html(html, name, limits)
 
 
 def _is_html(file: Attachment) -> bool:
@@ -64,22 +65,21 @@ def _is_html(file: Attachment) -> bool:
     return bool(_DOCUMENT.match(file.text) or (_FRAGMENT.match(file.text) and file.text.rstrip().endswith(">")))
 
 
-class DelimitedFiles:
-    def read(self, file: Attachment, limits: Limits) -> Reading | None:
-        declared = _DECLARED.match(file.text)
-        text = file.text[declared.end() :] if declared else file.text
-        if file.is_named(".csv", ".tsv") and (fenced := _FENCED.fullmatch(text)):
-            text = fenced[1]
-        sample, separator = text[:_SAMPLE_LENGTH], separator_of(file.text)
-        if not (declared or file.is_named(".csv", ".tsv", ".tab", ".psv") or _is_table(sample, separator)):
-            return None
-        try:
-            rows, warnings = list(_rows(text, separator, strict=True)), []
-        except csv.Error as error:  # a quote that is never closed would swallow every row after it
-            rows = [[cell.strip('"') for cell in row] for row in _line_by_line(text, separator, file.name)]
-            warnings = [f"{file.name} has a stray quotation mark ({error}), so each line was read as one row."]
-        mime = "text/tab-separated-values" if separator == "\t" else "text/csv"
-        return Reading(tables_in(rows), mime=mime, warnings=warnings)
+def read_delimited(file: Attachment) -> Reading | None:
+    declared = _DECLARED.match(file.text)
+    text = file.text[declared.end() :] if declared else file.text
+    if file.is_named(".csv", ".tsv") and (fenced := _FENCED.fullmatch(text)):
+        text = fenced[1]
+    sample, separator = text[:_SAMPLE_LENGTH], separator_of(file.text)
+    if not (declared or file.is_named(".csv", ".tsv", ".tab", ".psv") or _is_table(sample, separator)):
+        return None
+    try:
+        rows, warnings = list(_rows(text, separator, strict=True)), []
+    except csv.Error as error:  # a quote that is never closed would swallow every row after it
+        rows = [[cell.strip('"') for cell in row] for row in _line_by_line(text, separator, file.name)]
+        warnings = [f"{file.name} has a stray quotation mark ({error}), so each line was read as one row."]
+    mime = "text/tab-separated-values" if separator == "\t" else "text/csv"
+    return Reading(tables_in(rows), mime=mime, warnings=warnings)
 
 
 def separator_of(text: str) -> str:
@@ -136,26 +136,25 @@ def _is_table(text: str, separator: str) -> bool:
     )
 
 
-class JsonFiles:
-    def read(self, file: Attachment, limits: Limits) -> Reading | None:
-        is_named = file.is_named(".json", ".jsonl", ".ndjson")
-        if not (is_named or file.text.lstrip().startswith(("{", "["))):
+def read_json(file: Attachment, limits: Limits) -> Reading | None:
+    is_named = file.is_named(".json", ".jsonl", ".ndjson")
+    if not (is_named or file.text.lstrip().startswith(("{", "["))):
+        return None
+    try:
+        parsed = _parsed(file.text)
+        parts = joined(_parts(parsed, ""))
+    except (ValueError, RecursionError) as error:
+        if not is_named:
             return None
-        try:
-            parsed = _parsed(file.text)
-            parts = joined(_parts(parsed, ""))
-        except (ValueError, RecursionError) as error:
-            if not is_named:
-                return None
-            plain = TextFiles().read(file, limits)
-            warning = f"{file.name} is not valid JSON ({error}), so it was read as plain text."
-            return Reading(plain.content, mime=plain.mime, files=plain.files, warnings=[warning, *plain.warnings])
-        if chats := exported_chats(parsed):
-            advice = f"{file.name} is an export of chats. Use add_history to store them as turns, with their pictures."
-            return Reading("\n\n".join(map(transcript, chats)), mime="application/json", warnings=[advice])
-        warning = f"{file.name} holds data in base64, which was not read. Add those files by themselves."
-        has_encoded = _LEFT_OUT not in file.text and _LEFT_OUT in repr(parts)
-        return Reading(parts or file.text, mime="application/json", warnings=[warning] * has_encoded)
+        plain = read_plain(file, limits)
+        warning = f"{file.name} is not valid JSON ({error}), so it was read as plain text."
+        return replace(plain, warnings=[warning, *plain.warnings])
+    if chats := exported_chats(parsed):
+        advice = f"{file.name} is an export of chats. Use add_history to store them as turns, with their pictures."
+        return Reading("\n\n".join(map(transcript, chats)), mime="application/json", warnings=[advice])
+    warning = f"{file.name} holds data in base64, which was not read. Add those files by themselves."
+    has_encoded = _LEFT_OUT not in file.text and _LEFT_OUT in repr(parts)
+    return Reading(parts or file.text, mime="application/json", warnings=[warning] * has_encoded)
 
 
 def _parsed(text: str) -> Any:
