@@ -11,7 +11,7 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, convert_to_openai_messages
 from langchain_core.outputs import ChatGeneration, ChatResult
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import AliasPath, BaseModel, Field, ValidationError
 
 from proctor.errors import InputError, ModelError
 from proctor_benchmarks.cache import Cache, digest
@@ -30,23 +30,13 @@ class Awaited(BaseException):
     """The prompt is now among the requests. Like a cancellation, this is no failure, so nothing retries or logs it."""
 
 
-class _Message(BaseModel):
-    content: str = Field(pattern=r"\S")
+class _Reply(BaseModel):
+    """What is used of a chat completion."""
 
-
-class _Choice(BaseModel):
-    message: _Message
-    finish_reason: str | None = None
-
-
-class _Usage(BaseModel):
-    prompt_tokens: int
-    completion_tokens: int
-
-
-class _Completion(BaseModel):
-    choices: list[_Choice] = Field(min_length=1)
-    usage: _Usage | None = None
+    text: str = Field(validation_alias=AliasPath("choices", 0, "message", "content"), pattern=r"\S")
+    finish_reason: str | None = Field(None, validation_alias=AliasPath("choices", 0, "finish_reason"))
+    sent: int | None = Field(None, validation_alias=AliasPath("usage", "prompt_tokens"))
+    written: int = Field(0, validation_alias=AliasPath("usage", "completion_tokens"))
 
 
 class Batch:
@@ -89,10 +79,9 @@ class Batch:
             self.awaited.add(id)
             raise Awaited
         self.served.append(id)
-        completion = _Completion.model_validate_json(kept)
-        reply = AIMessage(completion.choices[0].message.content)
-        if usage := completion.usage:
-            sent, written = usage.prompt_tokens, usage.completion_tokens
+        given = _Reply.model_validate_json(kept)
+        reply, sent, written = AIMessage(given.text), given.sent, given.written
+        if sent is not None:
             reply.usage_metadata = {"input_tokens": sent, "output_tokens": written, "total_tokens": sent + written}
         return reply
 
@@ -159,7 +148,7 @@ class Batch:
             }:
                 raise ValueError(f"the request {id} failed: {message}")
             case {"custom_id": str(id), "response": {"body": body}}:
-                return id, _checked(id, body).model_dump_json().encode()
+                return id, _checked(id, json.dumps(body).encode())
         raise ValueError("it lacks custom_id or response.body")
 
 
@@ -177,15 +166,15 @@ class BatchChat(BaseChatModel):
         return ChatResult(generations=[ChatGeneration(message=self.exchange.reply(self.role, body))])
 
 
-def _checked(id: str, body: object) -> _Completion:
+def _checked(id: str, body: bytes) -> bytes:
     try:
-        completion = _Completion.model_validate(body)
+        reply = _Reply.model_validate_json(body)
     except ValidationError as error:
         place = ".".join(map(str, ("body", *error.errors()[0]["loc"])))
         raise ValueError(f"the reply to {id} has nothing usable at {place}") from error
-    if completion.choices[0].finish_reason == "length":
+    if reply.finish_reason == "length":
         raise ValueError(f"the reply to {id} was cut short")
-    return completion
+    return body
 
 
 def _role(id: str) -> str:

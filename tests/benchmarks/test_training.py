@@ -62,9 +62,9 @@ def saved(config, processor, folder):
 
 def losses(examples, recipe, folder):
     """Trains, and gives each step's loss by its number."""
-    reports = []
-    train(examples, recipe, folder, reports.append)
-    return {report.done: report.loss for report in reports if report.loss is not None}
+    by_step = {}
+    train(examples, recipe, folder, by_step.__setitem__)
+    return by_step
 
 
 def test_the_loss_equals_a_plain_reference():
@@ -94,8 +94,8 @@ def test_a_stopped_run_goes_on_to_the_same_weights_and_refuses_another_recipe(re
     (tmp_path / "text.txt").write_text("\n\n\n".join(PAIRS.values()))
     examples, recipe = read_examples(tmp_path / "text.txt"), replace(recipe, steps=6, batch=2)
 
-    def stop_at_step_three(now):
-        if now.loss is not None and now.done == 3:
+    def stop_at_step_three(step, loss):
+        if step == 3:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):

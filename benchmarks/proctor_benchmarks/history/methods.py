@@ -162,27 +162,19 @@ class CachedOcr:
 
 
 def score(name: str, methods: Methods, threads: Sequence[PlantedThread], ocr: CachedOcr) -> Score:
-    sent = [methods.by_name()[name](thread.messages) for thread in threads]
-    found = [_found(thread, messages, ocr) for thread, messages in zip(threads, sent, strict=True)]
-    return Score(
-        method=name,
-        tokens=round(mean(map(methods.tokens, sent))),
-        facts_readable=sum(facts for facts, _ in found),
-        facts=sum(len(thread.facts) for thread in threads),
-        pictures_kept=sum(pictures for _, pictures in found),
-        pictures=sum(len(thread.charts) for thread in threads),
-    )
+    """A chart is kept if it is sent unchanged, or if its title can be read in another image."""
+    tokens, facts, pictures = [], [], []
+    for thread in threads:
+        sent = methods.by_name()[name](thread.messages)
+        images = images_in(sent)
+        seen = " ".join(ocr.read(data) for data in images if data not in thread.charts.values())
+        text = " ".join([seen, *(message.text for message in sent)])
+        tokens.append(methods.tokens(sent))
+        facts += [is_readable(fact, text) for fact in thread.facts]
+        pictures += [data in images or title.lower() in seen.lower() for title, data in thread.charts.items()]
+    return Score(name, round(mean(tokens)), sum(facts), len(facts), sum(pictures), len(pictures))
 
 
 def is_readable(fact: Fact, text: str) -> bool:
     """Every letter and digit must be right. A chart's labels may come between two lines of one sentence."""
     return bool(re.search(rf"{fact.depot}{_GAP}holds{_GAP}(?<!\d){fact.count}(?!\d)", text, re.IGNORECASE))
-
-
-def _found(thread: PlantedThread, sent: Sequence[BaseMessage], ocr: CachedOcr) -> tuple[int, int]:
-    """A chart is kept if it is sent unchanged, or if its title can be read in another image."""
-    images = images_in(sent)
-    seen = " ".join(ocr.read(data) for data in images if data not in thread.charts.values())
-    text = " ".join([seen, *(message.text for message in sent)])
-    pictures = sum(data in images or name.lower() in seen.lower() for name, data in thread.charts.items())
-    return sum(is_readable(fact, text) for fact in thread.facts), pictures

@@ -22,11 +22,3 @@ class Recipe:
                 raise InputError(f"{name} is {getattr(self, name)}. It must be at least {lowest}.")
         if not self.learning_rate > 0:
             raise InputError(f"The learning rate is {self.learning_rate}. It must be above 0, such as 0.001.")
-
-
-@dataclass(frozen=True)
-class Progress:
-    stage: str
-    done: int
-    total: int
-    loss: float | None = None

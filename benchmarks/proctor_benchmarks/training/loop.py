@@ -19,8 +19,9 @@ from proctor.models.colglyph.encoder import fold_into_tiles
 from proctor.models.colglyph.network import Network, Pixels, Preparer
 from proctor.models.torch_backend import Source, load
 from proctor.visual.typesetter import Typesetter
-from proctor_benchmarks.training import Progress, Recipe
+from proctor_benchmarks.training import Recipe
 from proctor_benchmarks.training.examples import Examples
+from proctor_integrations.cli.output import tracked
 
 _SCALE = 4.0  # from a MaxSim to a logit
 _QUERY_TOKENS = 32
@@ -32,8 +33,8 @@ _GPU_TILES = 32
 _MOST_WORKERS = 15  # each holds about 100 MB of shared memory
 
 
-def train(examples: Examples, recipe: Recipe, folder: Path, report: Callable[[Progress], None]) -> None:
-    """Leave an adapter in `folder`."""
+def train(examples: Examples, recipe: Recipe, folder: Path, on_step: Callable[[int, float], None]) -> None:
+    """Leave an adapter in `folder`. `on_step` is given each step's number and loss."""
     work = _work_folder(folder, examples, recipe)
 
     def untrained(source: Source) -> Network:
@@ -41,18 +42,18 @@ def train(examples: Examples, recipe: Recipe, folder: Path, report: Callable[[Pr
         return Network(source, recipe.shape)
 
     network = load(recipe.shape.backbone, untrained)
-    notes = _note_features(network, examples.passages, work, lambda *count: report(Progress("Reading notes", *count)))
+    notes = _note_features(network, examples.passages, work)
     trainer = _Trainer(network, recipe, work / "checkpoint.pt")
     saved_at = time.monotonic()
-    while trainer.step < recipe.steps:
-        random = Random(f"{recipe.seed} {trainer.step}")
-        batch = _batch(len(notes), recipe, trainer.step)
+    for step in tracked(range(trainer.step, recipe.steps), "Training"):
+        random = Random(f"{recipe.seed} {step}")
+        batch = _batch(len(notes), recipe, step)
         queries = [examples.query(note, random) for note in batch for _ in range(recipe.queries)]
         loss = trainer.learn(queries, [notes[note] for note in batch])
         if time.monotonic() - saved_at >= _SAVE_SECONDS:
             trainer.save()
             saved_at = time.monotonic()
-        report(Progress("Training", trainer.step, recipe.steps, loss))
+        on_step(trainer.step, loss)
     network.save_adapter(folder)
     shutil.rmtree(work)
 
@@ -124,11 +125,8 @@ def _work_folder(folder: Path, examples: Examples, recipe: Recipe) -> Path:
     return work
 
 
-def _note_features(
-    network: Network, passages: Sequence[str], folder: Path, progress: Callable[[int, int], None]
-) -> list[torch.Tensor]:
+def _note_features(network: Network, passages: Sequence[str], folder: Path) -> list[torch.Tensor]:
     """For each passage, the frozen vision tower's (tiles, tokens, hidden), kept on disk in case the run is stopped."""
-    folder.mkdir(exist_ok=True)
     files = {start: folder / f"{start}.safetensors" for start in range(0, len(passages), _SHARD)}
     missing = [start for start, file in files.items() if not file.exists()]
     on_gpu = network.device.type == "cuda"
@@ -137,13 +135,11 @@ def _note_features(
     # A GPU sees notes much faster than one core can draw and prepare them.
     workers = min(len(missing) // 8, (os.cpu_count() or 1) - 1, _MOST_WORKERS) if on_gpu else 0
     loader = DataLoader(shards, batch_size=None, num_workers=workers, collate_fn=tuple)
-    for done, (tiles_per_note, batches) in enumerate(loader, 1):
+    for start, (tiles_per_note, batches) in zip(tracked(missing, "Reading notes"), loader, strict=True):
         seen = torch.cat([network.encode_pixels(pixels) for pixels in batches])
-        file = files[missing[done - 1]]
         shard = {"features": seen.to("cpu", torch.bfloat16), "tiles": torch.tensor(tiles_per_note)}
-        save_file(shard, file.with_suffix(".part"))
-        file.with_suffix(".part").replace(file)
-        progress(len(files) - len(missing) + done, len(files))
+        save_file(shard, part := files[start].with_suffix(".part"))
+        part.replace(files[start])
     stored = map(load_file, files.values())
     return [note for shard in stored for note in shard["features"].to(network.device).split(shard["tiles"].tolist())]
 

@@ -1,10 +1,8 @@
 """`proctor train`. The training lives with the benchmarks, which stand above this package."""
 
-from collections.abc import Callable
-from contextlib import ExitStack
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -31,24 +29,13 @@ def train(
     recipe = Recipe(Shape(backbone, layers), steps=steps, batch=batch, learning_rate=learning_rate, seed=seed)
     examples = import_module(f"{_TRAINING}.examples").read_examples(data)
     output.note(f"Training on {output.counted(len(examples.passages), 'passage')}.")
-    with ExitStack() as bar:
-        import_module(f"{_TRAINING}.loop").train(examples, recipe, out, _reporter(bar))
-    output.line(f"Wrote the adapter to {out}. Use it with Memory(encoders={{'note': {str(out)!r}}}).")
-
-
-def _reporter(bar: ExitStack) -> Callable[[Any], None]:
-    stages: dict[str, Callable[[int], None]] = {}
     losses: list[float] = []
 
-    def report(now: Any) -> None:
-        if now.stage not in stages:
-            bar.close()
-            stages[now.stage] = bar.enter_context(output.progress(now.stage))
-        stages[now.stage](now.total - now.done)
-        if now.loss is not None:
-            losses.append(now.loss)
-            if now.done % max(1, now.total // _LOSS_LINES) == 0:
-                output.note(f"Step {now.done:,}: loss {sum(losses) / len(losses):.3f}")
-                losses.clear()
+    def on_step(step: int, loss: float) -> None:
+        losses.append(loss)
+        if step % max(1, steps // _LOSS_LINES) == 0:
+            output.note(f"Step {step:,}: loss {sum(losses) / len(losses):.3f}")
+            losses.clear()
 
-    return report
+    import_module(f"{_TRAINING}.loop").train(examples, recipe, out, on_step)
+    output.line(f"Wrote the adapter to {out}. Use it with Memory(encoders={{'note': {str(out)!r}}}).")
