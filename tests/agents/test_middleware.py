@@ -9,12 +9,15 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware, ModelRetryMiddleware
 from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import HumanMessage
+from langchain_core.runnables import RunnableLambda
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 from sqlalchemy import event
 
-from proctor import File, MemoryMiddleware, Price, ProctorError
+from proctor import File, MemoryMiddleware, Price, ProctorError, recall_node, with_memory
 from proctor.models.local_chat import LocalChatModel
+from proctor_integrations.agents import recalls
+from proctor_integrations.agents.cache import Cache
 from tests.agents.helpers import as_user, calling, checkpointed, say, shows, weather
 from tests.fakes import RateLimitError, ScriptedChat
 from tests.hierarchy.helpers import Scripted
@@ -94,6 +97,18 @@ def test_an_interrupted_turn_resumes_elsewhere_without_what_was_forgotten(agent_
     )
     assert ["Biscuit" in prompt for prompt in model.prompts] == [True, False]
     assert (memory.costs().queries, len(memory.turns(user="ana", session="t1"))) == (1, 1)
+
+
+@pytest.mark.parametrize(("user", "is_sent"), [("ana", True), ("bo", False)])
+def test_another_process_finds_a_recall_in_the_ledger_if_it_is_the_users_own(memory, balls, monkeypatch, user, is_sent):
+    memory.add("I am vegan.", user="bo")
+    state = {"messages": [HumanMessage(DOG)]}
+    state |= RunnableLambda(recall_node(memory)).invoke(state, as_user())
+    assert len(str(state["recalled"])) < 600
+    monkeypatch.setattr(recalls, "_recipes", Cache(1))
+    monkeypatch.setattr(recalls, "_first_words", Cache(1))
+    sent = RunnableLambda(lambda state: with_memory(memory, state)).invoke(state, as_user(user))
+    assert len(sent) == 1 + is_sent and ("Biscuit" in sent[0].text) == is_sent
 
 
 def test_the_user_may_come_from_the_context_and_is_never_guessed(memory):

@@ -2,35 +2,57 @@
 
 import base64
 from collections import Counter
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from cachetools import LRUCache, cached
+from langchain_core.messages import BaseMessage
 
 from proctor import forks
 from proctor.costs.tokens import count_tokens
 from proctor.errors import InputError
+from proctor.ingest.blocks import read_block
 from proctor.ingest.documents import file_text, page_texts
-from proctor.ingest.files import Attachment, File, image_mime, load_file
+from proctor.ingest.files import Attachment, File, load_file
 from proctor.ingest.images import open_image
 from proctor.ingest.surrogate import UNREAD_FIDELITY
 from proctor.models.chat import EncodedImage
 from proctor.routing.drafts import quote_memory
 from proctor.storage.pictures import HeldFile
+from proctor.storage.records import ENTRY, Passage, content_digest
 from proctor.text.bm25 import rarity
 from proctor.text.passages import split_passages
 from proctor.text.terms import words
 from proctor.visual.pixels import sized_for
 from proctor_graphs.engine import Engine
+from proctor_graphs.query.state import InView
 from proctor_integrations.agents.cache import Cache
-from proctor_integrations.agents.messages import Block, UserFiles, text_block
+from proctor_integrations.agents.messages import (
+    Block,
+    UserFiles,
+    inline_bytes,
+    is_document,
+    is_from_user,
+    is_picture,
+    is_text,
+    rewritten,
+    split_turn,
+    text_block,
+    text_of,
+    upload_in,
+)
 from proctor_integrations.agents.providers import IMAGE_FORMATS, Reader, Rules, document_name, rules_for
+from proctor_integrations.agents.runs import Caller
 
 GAP = "[…]"
+GONE = "[An attachment that is no longer available.]"
 
 _BEST_PAGES = 3
-
-GONE = "[An attachment that is no longer available.]"
+_DISTINCTIVE = 40  # characters; a shorter passage could be part of any message by chance
+_PROVIDER_OPTIONS = ("cache_control", "citations", "context", "title")
+# Which file an old block holds, so that a long thread's photos are not decoded and hashed again at every step.
+_digests: Cache[str] = Cache(50_000)
 # The passage that first stood in for each image. A caption that joins it later must not change the thread again.
 _descriptions: Cache[tuple[int, str]] = Cache(20_000)
 
@@ -99,10 +121,6 @@ def fitted(engine: Engine, file: File, digest: str, reader: Reader, question: st
     return Fitted(blocks, found.is_whole and (len(pages) <= _BEST_PAGES or not reader["sees"]))
 
 
-def is_image(file: File) -> bool:
-    return isinstance(file.source, bytes) and image_mime(file.source) is not None
-
-
 def _labelled(name: str, text: str, is_whole: bool) -> Block:
     extent = "as text" if is_whole else f"which is too long to send whole. {GAP} marks what is left out"
     return text_block(f"[Attachment: {name}, {extent}]\n{text}")
@@ -131,22 +149,98 @@ def _image(engine: Engine, file: Attachment, size: tuple[int, int], reader: Read
     return Fitted([picture.block()])
 
 
-class ShownFiles:
-    """`stored` names the files that memory once held, by digest. One that it holds no longer was forgotten."""
+class ThreadView:
+    """`keep` names the old files that stay whole, and `stored` those that memory once held, by digest."""
 
-    def __init__(self, engine: Engine, user_files: UserFiles, reader: Reader, stored: Collection[str]) -> None:
-        self._engine, self._user_files, self._reader, self._stored = engine, user_files, reader, set(stored)
-        self._rules = rules_for(reader["endpoint"])
+    def __init__(
+        self,
+        engine: Engine,
+        user_files: UserFiles,
+        reader: Reader,
+        messages: Sequence[BaseMessage],
+        keep: Collection[str] = (),
+        stored: Collection[str] = (),
+    ) -> None:
+        self._engine, self._user_files, self._reader = engine, user_files, reader
+        self._rules, self._stored = rules_for(reader["endpoint"]), set(stored)
         self._pdfs: dict[str, tuple[int, int]] = {}  # the bytes and pages of each that goes as a PDF
-        self.whole: dict[str, HeldFile | None] = {}
-        self.described: set[int] = set()  # the passages that stand in for pictures
+        self._whole: dict[str, HeldFile | None] = {}
+        self._described: set[int] = set()  # the passages that stand in for pictures
+        self.warnings: list[str] = []  # about the latest turn
+        earlier, turn = split_turn(messages)
+        self.turn = [self._shown(message, is_old=False) for message in turn]
+        self._keep = set(keep) - set(self._whole)  # a file that is sent again does not bring back its old copy
+        self.earlier = [self._shown(message, is_old=True) for message in earlier]
 
-    def stand_in(self, digest: str, *, keep: bool) -> Block | None:
+    def in_view(self, caller: Caller, turn_id: str) -> InView:
+        messages, owner, described = [*self.earlier, *self.turn], self._user_files.owner, self._described
+        turns = {turn_id, *map(caller.turn_id, filter(is_from_user, messages))} - {None}
+        files = {held.key for held in self._whole.values() if held}
+        session = self._engine.store.passages.session(owner, caller.thread) if owner and caller.thread else None
+        # A client that sends the whole history with each call gives its messages new ids, so words count too.
+        spoken = {message.text.strip() for message in messages if message.type in ("human", "ai")}
+
+        def has_text(passage: Passage) -> bool:
+            if passage.kind == "summary":
+                return passage.session == session and ENTRY not in passage.tags
+            if passage.kind == "dialogue":
+                return passage.owner == owner and (passage.turn_id in turns or _is_among(passage, spoken))
+            return passage.file in files or passage.key in described
+
+        return InView(has_text, frozenset(self._whole))
+
+    def _shown(self, message: BaseMessage, is_old: bool) -> BaseMessage:
+        return rewritten(message, partial(self._rewrite, message, is_old)) if message.type != "ai" else message
+
+    def _rewrite(self, message: BaseMessage, is_old: bool, block: Block) -> list[Block] | None:
+        if upload := upload_in(block):
+            if is_old and (stand_in := self._stand_in(upload[0])):
+                return [stand_in]
+            file = self._user_files.load(upload[0])
+            return self._file(file, message, is_old) if file else [text_block(GONE)]
+        # A data URI in a tool's text may be code that the agent is working on.
+        if is_text(block) and (message.type != "human" or "data:" not in text_of(block)):
+            return None
+        key = (self._user_files.owner, message.id, _outline(block)) if message.id and not is_text(block) else None
+        if is_old and (digest := _digests.get(key)) and (stand_in := self._stand_in(digest)):
+            return [stand_in]
+        try:
+            content = read_block(block, self._engine.settings.limits)
+        except InputError as error:
+            return None if is_text(block) else self._unreadable(str(error), is_old)
+        if not content.files:
+            return self._without_bytes(block, content.warnings, is_old)
+        if is_text(block) or content.text or len(content.files) > 1:
+            files = [one for file in content.files for one in self._file(file, message, is_old)]
+            return [text_block(content.text), *files] if content.text else files
+        return self._file(content.files[0], message, is_old, block, key)
+
+    def _file(
+        self, file: File, message: BaseMessage, is_old: bool, block: Block = None, key: Hashable = None
+    ) -> list[Block]:
+        assert isinstance(file.source, bytes)  # nothing is fetched here
+        digest = content_digest(file.source)
+        if key:
+            _digests.put(key, digest)
+        if is_old and (stand_in := self._stand_in(digest)):
+            return [stand_in]
+        try:
+            shown = self._fitted(file, len(file.source), digest, message.text)
+        except InputError as error:
+            return self._unreadable(str(error), is_old)
+        if block and shown.untouched_mime and shown.untouched_mime.removeprefix("image/") in str(_outline(block)):
+            return [block]  # unless it misnames its format, which providers refuse
+        if block and shown.pdf_pages:
+            options = {name: block[name] for name in _PROVIDER_OPTIONS if name in block}
+            return [shown.blocks[0] | options | {"extras": {**block.get("extras", {}), **shown.blocks[0]["extras"]}}]
+        return shown.blocks
+
+    def _stand_in(self, digest: str) -> Block | None:
         """For a file of an earlier turn. It is made of what will not change, so a cached prefix is lost only once."""
         held, owner = self._user_files.find(digest), self._user_files.owner
         if held is None or owner is None:
             return text_block(GONE) if digest in self._stored else None
-        if keep:
+        if digest in self._keep:
             return None
         name = " ".join(held.name.split())
         if not held.mime.startswith("image/"):
@@ -157,16 +251,14 @@ class ShownFiles:
             if not passages or passages[0].fidelity == UNREAD_FIDELITY:
                 return None
             found = _descriptions.put((self._engine, held.key, digest), (passages[0].key, passages[0].text))
-        self.described.add(found[0])
+        self._described.add(found[0])
         return text_block(f"[Image {name}, replaced by its description:]\n{quote_memory(found[1])}")
 
-    def show(self, file: File, digest: str, question: str) -> Fitted:
+    def _fitted(self, file: File, size: int, digest: str, question: str) -> Fitted:
         """Raises InputError if the file cannot be read."""
         if digest in self._pdfs:
             return Fitted([text_block(f"[Attachment: {file.name or 'a PDF'}, of which you have another copy.]")])
-        if not isinstance(file.source, bytes):
-            raise InputError(f"{file.name} is not in the message. Pass its bytes.")
-        rules, size = self._rules, len(file.source)
+        rules = self._rules
         as_pdf = self._reader["reads_pdfs"] and len(self._pdfs) < rules.pdfs and size <= rules.pdf_bytes
         as_pdf = as_pdf and size + sum(used for used, _ in self._pdfs.values()) <= rules.request_bytes
         shown = fitted(self._engine, file, digest, self._reader, question, as_pdf)
@@ -175,5 +267,35 @@ class ShownFiles:
         if shown.pdf_pages:
             self._pdfs[digest] = size, shown.pdf_pages
         if shown.is_whole:
-            self.whole[digest] = self._user_files.find(digest)
+            self._whole[digest] = self._user_files.find(digest)
         return shown
+
+    def _without_bytes(self, block: Block, warnings: list[str], is_old: bool) -> list[Block] | None:
+        """A URL, a file id and audio are for the provider to open, if it takes their kind."""
+        if is_picture(block) and not self._reader["sees"]:
+            return [text_block("[An image, which you cannot see.]")]
+        takes_files = self._reader["reads_pdfs"] and self._rules.pdfs
+        is_unsupported = (is_picture(block) or is_document(block)) and inline_bytes(block)
+        if warnings and (is_unsupported or (is_document(block) and not takes_files)):
+            return self._unreadable(warnings[0], is_old)
+        return None
+
+    def _unreadable(self, cause: str, is_old: bool) -> list[Block]:
+        """A provider would refuse the whole request, and every later one in the thread."""
+        if not is_old:
+            self.warnings.append(cause)
+        return [text_block(f"[An attachment could not be read. Tell the user why: {cause}]")]
+
+
+def _outline(value: object) -> Hashable:
+    """Enough of a block to know it again in the same message, at a cost that does not grow with its size."""
+    if isinstance(value, Mapping):
+        return tuple((key, _outline(inner)) for key, inner in value.items())
+    if isinstance(value, str | bytes):
+        return len(value), value[:64], hash(value[:: len(value) // 512 + 1])
+    return repr(value)
+
+
+def _is_among(passage: Passage, spoken: set[str]) -> bool:
+    said = passage.words
+    return said in spoken or (len(said) >= _DISTINCTIVE and any(said in text for text in spoken))

@@ -118,10 +118,6 @@ def inline_bytes(block: Block) -> int:
     return own + sum(map(inline_bytes, block.values()))
 
 
-def unreadable_block(cause: object) -> Block:
-    return text_block(f"[An attachment could not be read. Tell the user why: {cause}]")
-
-
 def upload_block(held: HeldFile, stored_at: str) -> Block:
     """Stands in a message for a file that is in memory. Whatever knows nothing of Proctor sees plain text."""
     return text_block(f"[Attachment: {held.name}]") | {"extras": {_UPLOAD: [held.digest, stored_at]}}

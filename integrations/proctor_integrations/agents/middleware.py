@@ -27,7 +27,6 @@ from proctor.errors import ModelError, StoreError
 from proctor.ingest.messages import to_messages
 from proctor_graphs.memory import Memory
 from proctor_graphs.query.options import DEFAULT_BUDGET
-from proctor_integrations.agents.actions import FILE_BUDGET
 from proctor_integrations.agents.graph_run import RunEnd, at_run_end, hooks_follow
 from proctor_integrations.agents.messages import (
     FROM_TOOL,
@@ -40,7 +39,7 @@ from proctor_integrations.agents.messages import (
     upload_in,
 )
 from proctor_integrations.agents.providers import Reader, reader_for
-from proctor_integrations.agents.references import Recalled, given_in
+from proctor_integrations.agents.recalls import Recalled, given_in, refitted
 from proctor_integrations.agents.requests import (
     Delivery,
     Request,
@@ -51,8 +50,7 @@ from proctor_integrations.agents.requests import (
     stamp_replies,
 )
 from proctor_integrations.agents.runs import Caller, RunOptions
-from proctor_integrations.agents.steps import OnError, OpenTurn, Steps, noting
-from proctor_integrations.agents.thread_view import refitted
+from proctor_integrations.agents.steps import FILE_BUDGET, OnError, OpenTurn, Steps, noting
 from proctor_integrations.agents.tools import Toolbox
 from proctor_integrations.agents.turns import discard, discard_first_attempt, index_later
 

@@ -12,13 +12,12 @@ from proctor_graphs.memory import Memory
 from proctor_graphs.parts import Graph
 from proctor_graphs.query.options import DEFAULT_BUDGET
 from proctor_graphs.query.state import QueryState, RunLog
-from proctor_integrations.agents.actions import FILE_BUDGET
 from proctor_integrations.agents.messages import split_turn
 from proctor_integrations.agents.providers import in_dialect, reader_for, rules_for, with_cache_breakpoints
-from proctor_integrations.agents.references import Recalled, field_of, recalled_in
+from proctor_integrations.agents.recalls import Recalled, field_of, recalled_in
 from proctor_integrations.agents.requests import with_valid_thinking
 from proctor_integrations.agents.runs import RunOptions
-from proctor_integrations.agents.steps import OnError, Steps
+from proctor_integrations.agents.steps import FILE_BUDGET, OnError, Steps
 
 
 class MemoryState(MessagesState):

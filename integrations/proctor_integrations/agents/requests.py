@@ -115,10 +115,6 @@ def memory_is_done(request: Request, caller: Caller | None, refit: Refit) -> Req
     return _finished(step(request) if step else request)
 
 
-def stamp_replies(sent: Request, response: Response) -> None:
-    stamp(response.result, sent.messages, _preamble(sent), endpoint_of(sent.model))
-
-
 def shows_whole_thread(request: Request) -> bool:
     """False once the earlier turns may be pixels or left out, and so are worth recalling."""
     trigger: Any = request.state.get(FOLDS_PAST)
@@ -165,12 +161,12 @@ def _noting(request: Request, key: str, value: object) -> Request:
 # recall lasts one turn, a picture becomes its description, and things are forgotten. So each reply is stamped with a
 # digest of the request that it answered, and its thinking is sent back only while that digest holds. The provider's
 # `drop_block` setting needs a beta header, and would still be sent thinking about what was forgotten.
-def stamp(replies: Sequence[BaseMessage], sent: Sequence[BaseMessage], preamble: object, endpoint: str) -> None:
-    """`preamble` stands for the system prompt and the tools. The middleware nearest to the model stamps first."""
-    for reply in replies:
-        if _is_bound(reply, endpoint) and _STAMP not in reply.response_metadata:
-            prefix = _Prefix(preamble)
-            for message in sent:
+def stamp_replies(sent: Request, response: Response) -> None:
+    """The middleware nearest to the model stamps first."""
+    for reply in response.result:
+        if _is_bound(reply, endpoint_of(sent.model)) and _STAMP not in reply.response_metadata:
+            prefix = _Prefix(_preamble(sent))
+            for message in sent.messages:
                 prefix.add(message)
             reply.response_metadata[_STAMP] = prefix.digest
 

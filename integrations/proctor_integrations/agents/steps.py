@@ -20,28 +20,20 @@ from proctor_graphs.engine import Engine
 from proctor_graphs.memory import Memory
 from proctor_graphs.query.options import DEFAULT_BUDGET
 from proctor_graphs.query.state import Outcome, QueryRequest
-from proctor_integrations.agents.actions import FILE_BUDGET
+from proctor_integrations.agents import recalls
 from proctor_integrations.agents.cache import Cache
 from proctor_integrations.agents.graph_run import checkpoint_id, last_message, recent_history
 from proctor_integrations.agents.messages import UserFiles, blocks_of, inline_bytes, is_from_user, split_turn
 from proctor_integrations.agents.providers import Reader
-from proctor_integrations.agents.references import (
-    Recalled,
-    given_in,
-    passages_in,
-    quotes_source,
-    recalled_in,
-    refer,
-    references_in,
-)
-from proctor_integrations.agents.runs import Caller, Callers, RunOptions
-from proctor_integrations.agents.thread_view import Composition, compose, digest_for, request_for
+from proctor_integrations.agents.recalls import Composition, Recalled, given_in, recalled_in, references_in
+from proctor_integrations.agents.runs import Caller, Callers, SharedOptions
 from proctor_integrations.agents.turns import discard, index_later, remember_turn, warn
 
 logger = logging.getLogger(__name__)
 
 OnError = Literal["raise", "continue"]
 
+FILE_BUDGET = 8_000
 _MOST_PASSAGES_OF_A_FILE = 2_000  # that a reply is compared with
 
 
@@ -70,7 +62,7 @@ class Steps:
     def __init__(
         self,
         memory: Memory,
-        options: RunOptions,
+        options: SharedOptions,
         *,
         budget: int = DEFAULT_BUDGET,
         file_budget: int = FILE_BUDGET,
@@ -132,7 +124,7 @@ class Steps:
         return blank
 
     def request(self, caller: Caller, messages: Sequence[BaseMessage], blank: Recalled) -> QueryRequest:
-        return request_for(self.engine, caller, messages, blank, self.budget, self.file_budget)
+        return recalls.request_for(self.engine, caller, messages, blank, self.budget, self.file_budget)
 
     def filled(self, blank: Recalled, outcome: Outcome) -> Recalled:
         request = outcome.request
@@ -141,7 +133,7 @@ class Steps:
         return blank | {
             "store": self.store,
             "entry": outcome.recall.id,
-            "found": refer(self.engine, outcome),
+            "found": recalls.refer(self.engine, outcome, by_entry=True),
             "shares": bool(request.shared),
             "has_documents": documents,
             "has_tables": documents or MESSAGE_TABLE in outcome.recall.text,
@@ -152,8 +144,8 @@ class Steps:
         self, caller: Caller | None, messages: Sequence[BaseMessage], recalled: Recalled, reader: Reader
     ) -> Composition:
         with self.guarded("Memory could not be read"):
-            return compose(self.engine, caller, messages, recalled, reader)
-        return compose(self.engine, None, messages, recalled, reader)
+            return recalls.compose(self.engine, caller, messages, recalled, reader)
+        return recalls.compose(self.engine, None, messages, recalled, reader)
 
     def settle(
         self, caller: Caller, recalled: Recalled, before: Sequence[BaseMessage], reply: BaseMessage, asked: str
@@ -164,7 +156,10 @@ class Steps:
         engine, turn = self.engine, split_turn(before)[1]
         given = references_in(recalled, turn)
         with self.guarded("The model's usage could not be recorded"):
-            texts = [digest_for(engine, caller), *(message.text for message in turn if quotes_source(message))]
+            texts = [
+                recalls.digest_for(engine, caller),
+                *(message.text for message in turn if recalls.quotes_source(message)),
+            ]
             text = sum(one["text_tokens"] for one in given) + sum(map(count_tokens, texts))
             text = round(text * engine.prices.image_rule(recalled["reader"]["name"]).text_factor)
             if call := engine.billing.reported(reply, asked, text, sum(one["image_tokens"] for one in given)):
@@ -243,7 +238,7 @@ class Steps:
 
     def _given(self, caller: Caller, recalled: Recalled, turn: Sequence[BaseMessage]) -> list[int]:
         """The keys of the passages that the model was sent: in the digest, the recall and its tools' results."""
-        keys = [key for reference in references_in(recalled, turn) for key, _ in passages_in(reference)]
+        keys = recalls.passages_in(self.engine, caller, references_in(recalled, turn))
         if not caller.where and (owner := self.engine.store.passages.owner(caller.user)):
             keys += [line.key for line in self.engine.store.digests.lines(owner.key)]
         for digest in {given_in(message, "file") for message in turn} - {None}:

@@ -35,7 +35,7 @@ from proctor_integrations.agents.messages import (
     upload_block,
     with_blocks,
 )
-from proctor_integrations.agents.references import TOOL_NAMES, artifact_of, given_in
+from proctor_integrations.agents.recalls import TOOL_NAMES, artifact_of, given_in
 from proctor_integrations.agents.runs import Caller, Callers, SharedOptions
 
 logger = logging.getLogger(__name__)

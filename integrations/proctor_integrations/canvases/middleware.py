@@ -25,7 +25,7 @@ from proctor_graphs.memory import Memory
 from proctor_integrations.agents.cache import Cache
 from proctor_integrations.agents.messages import SOURCE, is_system, turn_starts
 from proctor_integrations.agents.providers import endpoint_of, rules_for
-from proctor_integrations.agents.references import artifact_of
+from proctor_integrations.agents.recalls import artifact_of
 from proctor_integrations.agents.requests import (
     CALLER,
     REMEMBERS,
