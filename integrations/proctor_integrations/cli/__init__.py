@@ -14,8 +14,8 @@ import typer
 from typer.core import TyperGroup
 from typer.main import get_group
 
-from proctor_integrations.cli import adding, contents, costs, demo, evaluate, options, output, questions, train, upkeep
-from proctor_integrations.cli.stores import Builder, building_with, without_services
+from proctor_integrations.cli import adding, contents, costs, evaluate, options, output, questions, train, upkeep
+from proctor_integrations.cli.stores import Builder, chosen_builder, without_services
 
 COMMANDS = (
     *(adding.add, adding.add_history, questions.recall, questions.ask),
@@ -23,7 +23,7 @@ COMMANDS = (
     *(contents.pin, contents.unpin, contents.profile, contents.forget),
     *(costs.costs, costs.dashboard, evaluate.eval_),
     *(upkeep.jobs, upkeep.worker, upkeep.warm_up, upkeep.reindex, upkeep.check, upkeep.export, upkeep.import_),
-    *(train.train, questions.mcp, demo.demo),
+    *(train.train, questions.mcp, questions.demo),
 )
 
 
@@ -65,19 +65,14 @@ def _proctor(
     """Multimodal memory that answers from text first, and pays for pixels only when it must."""
 
 
-def _spare_the_collector() -> None:
-    """Searching the imported modules for cycles, as they load and again on exit, is a fifth of a short command."""
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
-
-
 def main(arguments: Sequence[str] | None = None, *, builder: Builder | None = None) -> None:
     """Run one command and exit: 0 on success, 1 on failure, 2 on wrong usage, 130 on Ctrl-C.
 
     `builder` is called in place of `Memory`, to give it parts that no option can name.
     """
-    if arguments is None:  # the process is ours
-        _spare_the_collector()
-    output.tolerate_any_text()
-    with output.reporting(), building_with(builder):
+    if arguments is None:  # the process is ours, and collecting cycles among the modules is a fifth of a short command
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
+    chosen_builder.set(builder)
+    with output.reporting():
         app(arguments, prog_name="proctor")

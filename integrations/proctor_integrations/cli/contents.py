@@ -155,10 +155,7 @@ def query(
         result = memory.query(
             table, sql, user=target.user, limit=limit, decimal=decimal, date_order=date_order, shared=shared or ()
         )
-    if target.as_json:
-        output.print_json(result)
-    else:
-        output.line(result.text)
+    output.result(result, target.as_json, result.text)
 
 
 def pin(
@@ -169,7 +166,7 @@ def pin(
     """Have a fact or a wish sent with every recall."""
     with open_memory(target.path, embedder, create=True) as memory:
         fact = memory.pin(text, user=target.user)
-    output.result(fact, f"Pinned {fact.id}", target.as_json)
+    output.result(fact, target.as_json, f"Pinned {fact.id}")
 
 
 def unpin(
@@ -225,7 +222,7 @@ def forget(
         listing = "`proctor files` lists the files" if file else "`proctor show` lists the ids and sessions"
         output.warning(f"Nothing stored for {target.user} matched. {listing}.")
     result = {"forgotten": count, "edited": count.edited, "may_repeat": count.may_repeat}
-    output.result(result, f"Forgot {output.counted(count, 'file' if file else 'turn')}.", target.as_json)
+    output.result(result, target.as_json, f"Forgot {output.counted(count, 'file' if file else 'turn')}.")
     for user, turn in count.edited:
         output.note(f"The reply in turn {turn} of {user} had copied it, and lost those sentences.")
     if count.may_repeat:

@@ -46,7 +46,7 @@ def as_usage_error() -> Iterator[None]:
         raise typer.BadParameter(str(error)) from None
 
 
-def checked(check: str) -> Callable[..., Any]:
+def _checked(check: str, *, names_option: bool = True) -> Callable[..., Any]:
     """A callback that gives each of an option's values to this function of `proctor_graphs.arguments`."""
 
     def callback(option: typer.CallbackParam, value: Any) -> Any:
@@ -55,27 +55,20 @@ def checked(check: str) -> Callable[..., Any]:
                 from proctor_graphs import arguments
 
                 with as_usage_error():
-                    getattr(arguments, check)(option.opts[0], given)
+                    getattr(arguments, check)(*([option.opts[0], given] if names_option else [given]))
         return value
 
     return callback
 
 
-check_name, _check_moment = checked("name"), checked("moment")
+check_name, _check_moment = _checked("name"), _checked("moment")
+check_modality, _check_zone = _checked("modalities", names_option=False), _checked("zone", names_option=False)
 
 
 def _require_user(context: typer.Context, option: typer.CallbackParam, value: str) -> str:
     if not value:
         context.fail("Say whose memory this is: pass --user NAME after the command, or set PROCTOR_USER=NAME.")
     check_name(option, value)
-    return value
-
-
-def _check_zone(value: str | None) -> str | None:
-    from proctor_graphs import arguments
-
-    with as_usage_error():
-        arguments.zone(value)
     return value
 
 

@@ -32,30 +32,25 @@ _LOGGERS = ("proctor", "proctor_graphs", "proctor_benchmarks", "proctor_integrat
 T = TypeVar("T")
 
 FAILURE = 1
+Value = TypeVar("Value")
 Report = Callable[[int], None]
 """Called with how much work is left."""
 
 
-def tolerate_any_text() -> None:
-    """Where stdout's encoding lacks a character, print its escape and go on."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-
-
-def console(*, stderr: bool = False) -> Console:
+def _console(*, stderr: bool = False) -> Console:
     made = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
     if not made.is_terminal:
         made.width = max(made.width, _WIDTH_OF_A_PIPE)
     return made
 
 
-def printable(text: str) -> str:
+def _printable(text: str) -> str:
     """Spell out what a terminal would obey: a remembered document must not be able to drive it."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def line(text: str = "", style: str | None = None) -> None:
-    console().print(printable(text), style=style, soft_wrap=True)
+    _console().print(_printable(text), style=style, soft_wrap=True)
 
 
 def indented(text: str) -> None:
@@ -64,7 +59,7 @@ def indented(text: str) -> None:
 
 def note(text: str, style: str = "dim") -> None:
     """One line on stderr."""
-    console(stderr=True).print(printable(" ".join(text.splitlines())), style=style, soft_wrap=True)
+    _console(stderr=True).print(_printable(" ".join(text.splitlines())), style=style, soft_wrap=True)
 
 
 def warning(text: str) -> None:
@@ -80,12 +75,14 @@ def error(text: str) -> None:
     note(f"Error: {text}", "red")
 
 
-def result(value: object, text: str, as_json: bool) -> None:
-    """For a command whose result is one line."""
+def result(value: Value, as_json: bool, plain: str | Callable[[Value], None]) -> None:
+    """A command's result, as JSON or else plainly: as this text, or as this function prints it."""
     if as_json:
         print_json(value)
+    elif isinstance(plain, str):
+        line(plain)
     else:
-        line(text)
+        plain(value)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, numeric: int = 0) -> None:
@@ -95,8 +92,8 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, numeric: in
         is_number = place >= len(headings) - numeric
         grid.add_column(heading, justify="right" if is_number else "left", overflow="fold")
     for row in rows:
-        grid.add_row(*map(printable, row))
-    console().print(grid)
+        grid.add_row(*map(_printable, row))
+    _console().print(grid)
 
 
 def counted(count: int, noun: str) -> str:
@@ -104,11 +101,11 @@ def counted(count: int, noun: str) -> str:
 
 
 def tokens(count: int, estimated: bool = False) -> str:
-    return f"{_mark(estimated)}{count:,}"
+    return f"~{count:,}" if estimated else f"{count:,}"
 
 
 def dollars(usd: Decimal | None, estimated: bool = False) -> str:
-    return written(usd, _mark(estimated))
+    return written(usd, "~" if estimated else "")
 
 
 def spent(usage: Usage) -> list[str]:
@@ -118,10 +115,6 @@ def spent(usage: Usage) -> list[str]:
 
 def place(name: str, page: int | None) -> str:
     return f"{name}, page {page}" if page else name
-
-
-def _mark(estimated: bool) -> str:
-    return "~" if estimated else ""
 
 
 def print_json(result: object) -> None:
@@ -148,7 +141,7 @@ def progress(activity: str) -> Iterator[Report]:
     """On stderr: a bar in a terminal, and a line now and then in a log."""
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
-    terminal = console(stderr=True)
+    terminal = _console(stderr=True)
     if not terminal.is_interactive:
         yield _occasional_lines(activity)
         return
@@ -185,12 +178,23 @@ def _occasional_lines(activity: str) -> Report:
     return report
 
 
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        show = warning if record.levelno >= logging.WARNING else note
+        show(record.getMessage())
+
+
 @contextmanager
 def reporting() -> Iterator[None]:
-    """Turn a ProctorError or a missing extra into one line and an exit code. A bug keeps its traceback."""
+    """Show the log, and turn a ProctorError or a missing extra into one line and an exit code. A bug still raises."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # where its encoding lacks a character, print the escape and go on
+        sys.stdout.reconfigure(errors="backslashreplace")
+    handler, levels = _Handler(), {logger: logger.level for logger in map(logging.getLogger, _LOGGERS)}
+    for logger in levels:
+        logger.addHandler(handler)
+        logger.setLevel(logging.INFO)  # which explains a long wait, such as a model's first download
     try:
-        with _logging_to_stderr():
-            yield
+        yield
     except ProctorError as failure:
         error(str(failure))
         raise SystemExit(FAILURE) from None
@@ -199,24 +203,6 @@ def reporting() -> Iterator[None]:
             raise
         error(missing_package(failure))
         raise SystemExit(FAILURE) from None
-
-
-class _Handler(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        show = warning if record.levelno >= logging.WARNING else note
-        show(record.getMessage())
-
-
-@contextmanager
-def _logging_to_stderr() -> Iterator[None]:
-    """Down to INFO, which explains a long wait such as a model's first download."""
-    handler = _Handler()
-    levels = {logger: logger.level for logger in map(logging.getLogger, _LOGGERS)}
-    for logger in levels:
-        logger.addHandler(handler)
-        logger.setLevel(logging.INFO)
-    try:
-        yield
     finally:
         for logger, level in levels.items():
             logger.removeHandler(handler)

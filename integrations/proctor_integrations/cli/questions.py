@@ -1,33 +1,30 @@
-"""Commands that put questions to a memory, or let an MCP client do so."""
+"""Commands that put questions to a memory or to a sample, or let an MCP client do so."""
 
 import base64
 import re
+import shlex
+import shutil
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from proctor.costs.names import DEFAULT_PRICE_AS
 from proctor.costs.usage import Usage
 from proctor.errors import InputError
 from proctor.routing.policy import Mode, Policy
 from proctor_integrations.cli import options, output
-from proctor_integrations.cli.stores import SearchModels, Target
+from proctor_integrations.cli.stores import SearchModels, Target, open_memory, without_services
+from proctor_integrations.cli.upkeep import report_failures, run_queue
 
 if TYPE_CHECKING:
     from proctor.results import Answer, Evidence, Recall
     from proctor_graphs.query.options import QueryOptions
+    from proctor_integrations.demo import Comparison, Tour
 
 _EARLIER_IMAGE = re.compile(r"recalled-\d+\.(png|jpeg)")
-
-
-def _check_modalities(values: list[str] | None) -> list[str] | None:
-    from proctor_graphs import arguments
-
-    with options.as_usage_error():
-        arguments.modalities(values)
-    return values
-
 
 Question = Annotated[str, typer.Argument(metavar="QUESTION", help="In quotes.")]
 Budget = Annotated[int | None, typer.Option(min=1, metavar="TOKENS", help="The most text to gather.")]
@@ -39,7 +36,9 @@ FillBudget = Annotated[bool, typer.Option("--fill-budget", help="Send the best p
 Modalities = Annotated[
     list[str] | None,
     typer.Option(
-        metavar="KIND", callback=_check_modalities, help="Only dialogue, image, chart or document. May be repeated."
+        metavar="KIND",
+        callback=options.check_modality,
+        help="Only dialogue, image, chart or document. May be repeated.",
     ),
 ]
 Images = Annotated[
@@ -96,7 +95,7 @@ def recall(
     if save is not None:
         _save(found, save)
         output.note(f"Saved the text and {output.counted(len(found.images), 'image')} in {save}.")
-    (output.print_json if asking.as_json else _print_recall)(found)
+    output.result(found, asking.as_json, _print_recall)
 
 
 def ask(question: Question, asking: Asking, models: SearchModels, reader: options.Reader = None) -> None:
@@ -104,7 +103,7 @@ def ask(question: Question, asking: Asking, models: SearchModels, reader: option
     with models.open(asking.path, reader=reader) as memory:
         answer = memory.ask(asking.messages(question), user=asking.user, **asking.arguments())
     output.warnings(answer.recall.warnings)
-    (output.print_json if asking.as_json else print_answer)(answer)
+    output.result(answer, asking.as_json, _print_answer)
 
 
 def mcp(
@@ -144,7 +143,63 @@ def mcp(
         server.run("stdio")
 
 
-def print_answer(answer: "Answer") -> None:
+def demo(
+    # Not read from the environment as elsewhere, so that the sample stays out of a real memory.
+    path: Annotated[Path, typer.Option(metavar="FOLDER", help="Where to build the sample.")] = Path("proctor-demo"),
+    reader: options.Reader = None,
+    price_as: options.PriceAs = DEFAULT_PRICE_AS,
+    embedder: options.Embedder = None,
+    as_json: options.Json = False,
+) -> None:
+    """Build a small sample memory, question it, and show the saving.
+
+    It asks each question with pictures only where text falls short, and again with pictures always. It is safe to
+    run again.
+    """
+    from proctor_integrations.demo import USER, remember, take_tour
+
+    output.note(f"Remembering a dialogue, a picture, a chart and a PDF in {path}.")
+    with without_services(), open_memory(path, embedder, create=True, reader=reader, price_as=price_as) as memory:
+        remember(memory, path.expanduser() / "samples")
+        if failed := run_queue(memory, USER, retry=True):
+            report_failures(failed)
+            raise typer.Exit(output.FAILURE)
+        output.note("Asking questions.")
+        result = take_tour(memory)
+    if as_json:
+        output.print_json(result)
+        return
+    _print_tour(result, price_as)
+    program, where = _as_typed(), f"--path {shlex.quote(str(path))}"
+    output.line(f"\nAsk your own question: {program} recall 'Who is Biscuit?' {where} --user {USER}", "dim")
+    output.line(f"See what each question cost, and why: {program} dashboard {where}", "bold")
+
+
+def _as_typed() -> str:
+    """`make demo` runs the program from a virtual environment that is not on the PATH."""
+    started = sys.argv[0]
+    return shlex.quote(started) if Path(started).name == "proctor" and not shutil.which("proctor") else "proctor"
+
+
+def _print_tour(tour: "Tour", price_as: str | None) -> None:
+    output.line(f"\nrecall: what a model is given, priced as {price_as} (~ marks an estimate)\n", "bold")
+    output.table(["Question", "Tier", "Reason", "Tokens", "Cost"], map(_row, tour.comparisons), numeric=2)
+    output.line()
+    totals = {"Pictures only when text falls short": tour.cascade, "Pictures with every question": tour.always}
+    rows = [[name, *output.spent(usage)] for name, usage in totals.items()]
+    output.table(["Policy", "Tokens", "Cost"], rows, numeric=2)
+    output.line(f"\nSaving: {tour.saving:.0%} of the tokens.", "bold")
+    output.line(f"\nask: {tour.question}\n", "bold")
+    _print_answer(tour.answer)
+
+
+def _row(comparison: "Comparison") -> list[str]:
+    found = comparison.cascade
+    sent = "\n".join([_tier(found), *(output.place(image.name, image.page) for image in found.images)])
+    return [comparison.question, sent, found.reason, *output.spent(found.usage)]
+
+
+def _print_answer(answer: "Answer") -> None:
     output.line(answer.text, "bold")
     if answer.citations:
         output.line()
@@ -153,7 +208,7 @@ def print_answer(answer: "Answer") -> None:
     _print_route(answer.recall, answer.usage)
 
 
-def tier(found: "Recall") -> str:
+def _tier(found: "Recall") -> str:
     return "visual" if found.escalated else "text"
 
 
@@ -174,7 +229,7 @@ def _print_route(found: "Recall", usage: Usage) -> None:
         part = "part of " if image.clip else ""
         output.line(f"Attached: {part}{output.place(image.name, image.page)} ({image.size[0]}×{image.size[1]})")
     facts = {
-        "tier": tier(found),
+        "tier": _tier(found),
         "reason": found.reason,
         "confidence": f"{found.confidence:.2f}",
         "tokens": output.tokens(usage.tokens, usage.estimated),

@@ -18,12 +18,8 @@ if TYPE_CHECKING:
     from proctor.storage.store import Store
     from proctor_graphs.memory import Memory
 
-
-Location = Path | str
-"""A folder, whose parts the PROCTOR_*_URL variables may move to servers, or a string that is a catalog's URL."""
-
 Builder = Callable[..., "Memory"]
-_builder: ContextVar[Builder | None] = ContextVar("builder", default=None)
+chosen_builder: ContextVar[Builder | None] = ContextVar("builder", default=None)
 
 
 @dataclass(kw_only=True)
@@ -44,10 +40,10 @@ class Models:
     device: options.Device = None
 
     def open(self, path: Path, **more: Any) -> AbstractContextManager["Memory"]:
-        return open_memory(path, **self.arguments(), **more)
-
-    def arguments(self) -> dict[str, Any]:
-        return dict(vars(self))
+        given = vars(self) | more
+        if given.pop("no_reranker", False):
+            given["reranker"] = False
+        return open_memory(path, **given)
 
 
 @dataclass(kw_only=True)
@@ -60,32 +56,28 @@ class IndexingModels(Models):
 class SearchModels(Models):
     no_reranker: options.NoReranker = False
 
-    def arguments(self) -> dict[str, Any]:
-        given = super().arguments()
-        if given.pop("no_reranker"):
-            given["reranker"] = False
-        return given
 
-
-def holds_memory(location: Location) -> bool:
+def holds_memory(folder: Path) -> bool:
+    """The PROCTOR_*_URL variables may have moved its parts to servers."""
     from proctor.storage.database import Database
     from proctor.storage.format import holds_store
     from proctor.storage.store import CATALOG_FILE
 
-    folder, urls = _locate(location)
-    if urls["catalog"] is None:
+    if re.match(r"postgres[\w+]*:/", folder.as_posix()):  # what is left of a URL that was read as a path
+        raise InputError(f"--path must name a folder. Put a catalog's URL in {VARIABLES['catalog']}.")
+    if (catalog := configured()["catalog"]) is None:
         return os.path.isfile(folder.expanduser() / CATALOG_FILE)  # noqa: PTH113 - Path.is_file raises if access is denied
-    with closing(Database(urls["catalog"])) as database:
+    with closing(Database(catalog)) as database:
         return holds_store(database)
 
 
 @contextmanager
-def open_store(path: Location, *, create: bool = False) -> Iterator["Store"]:
+def open_store(folder: Path, *, create: bool = False) -> Iterator["Store"]:
     """A memory's storage, without models or graphs. Unless asked to `create`, a mistyped location creates nothing."""
     from proctor.storage.store import Store
 
-    folder, urls = _locate(path)
-    if not create and not holds_memory(path):
+    urls = configured()
+    if not holds_memory(folder) and not create:
         place = Address.of("catalog", urls["catalog"]) if urls["catalog"] else folder
         pointer = VARIABLES["catalog"] if urls["catalog"] else "--path"
         raise StoreError(
@@ -106,15 +98,6 @@ def without_services() -> Iterator[None]:
 
 
 @contextmanager
-def building_with(builder: Builder | None) -> Iterator[None]:
-    token = _builder.set(builder)
-    try:
-        yield
-    finally:
-        _builder.reset(token)
-
-
-@contextmanager
 def open_memory(
     path: Path, embedder: str | None = None, *, create: bool = False, embeds: bool = True, **arguments: Any
 ) -> Iterator["Memory"]:
@@ -123,33 +106,19 @@ def open_memory(
     A command that `embeds` nothing opens any memory, whichever embedder made it.
     """
     if holds_memory(path) or not create:
+        from proctor.storage.embedder import is_local
+
         with open_store(path) as store:
             recorded = store.setting("embedder")
-        if recorded and embedder is None:
-            embedder = _embedder_spec(recorded["name"], embeds)
+        if recorded and embedder is None and not is_local(name := recorded["name"]):  # a memory finds a local one
+            if embeds:
+                raise InputError(f"This memory was embedded with {name}. Name it with --embedder PROVIDER:MODEL.")
+            embedder = LOCAL_PREFIX + name  # a local model is loaded on first use, and until then is only a name
 
     from proctor_graphs.memory import Memory
 
-    memory = (_builder.get() or Memory)(path, embedder=embedder, background=False, **arguments)
+    memory = (chosen_builder.get() or Memory)(path, embedder=embedder, background=False, **arguments)
     try:
         yield memory
     finally:
         memory.close(wait=False)
-
-
-def _locate(location: Location) -> tuple[Path, dict[str, str | None]]:
-    if isinstance(location, str) and "://" in location:
-        return options.DEFAULT_PATH, configured(catalog=location)
-    if re.match(r"postgres[\w+]*:/", Path(location).as_posix()):  # what is left of a URL that was read as a path
-        raise InputError(f"--path must name a folder. Put a catalog's URL in {VARIABLES['catalog']}.")
-    return Path(location), configured()
-
-
-def _embedder_spec(recorded: str, embeds: bool) -> str | None:
-    from proctor.storage.embedder import is_local
-
-    if is_local(recorded):
-        return None  # a memory finds its own
-    if embeds:
-        raise InputError(f"This memory was embedded with {recorded}. Name it with --embedder PROVIDER:MODEL.")
-    return LOCAL_PREFIX + recorded  # a local model is loaded on first use, and until then is only a name

@@ -28,7 +28,7 @@ class Transferring:
 
     def report(self, verb: str, moved: "Moved") -> None:
         held = f"{output.counted(moved.turns, 'turn')} and {output.counted(moved.files, 'file')}"
-        output.result(moved, f"{verb} {output.counted(len(moved.users), 'user')}, with {held}.", self.as_json)
+        output.result(moved, self.as_json, f"{verb} {output.counted(len(moved.users), 'user')}, with {held}.")
 
 
 def jobs(
@@ -113,7 +113,7 @@ def reindex(
     counts, failed = _read_files(path, embedder, vision) if files else ({"passages": count}, [])
     report_failures(failed)
     read = f"Read {output.counted(counts['files'], 'file')} again. " if files else ""
-    output.result(counts, f"{read}Indexed {output.counted(counts['passages'], 'passage')}.", as_json)
+    output.result(counts, as_json, f"{read}Indexed {output.counted(counts['passages'], 'passage')}.")
     if failed:
         raise typer.Exit(output.FAILURE)
 
@@ -136,7 +136,7 @@ def check(
     with ExitStack() as opened:
         spares = opened.enter_context(closing(Archive(backup))).spare if backup else None
         problems = check_store(opened.enter_context(open_store(path)), repair=repair, spares=spares)
-    (output.print_json if as_json else _print_problems)(problems)
+    output.result(problems, as_json, _print_problems)
     if left := [problem for problem in problems if not problem.repaired]:
         if not repair:
             output.note("`proctor check --repair` fixes all but lost files.")
