@@ -79,7 +79,7 @@ optional_name = name.optional
 count = Check[int](Annotated[int, Field(ge=0, lt=2**63)], "a whole number of 0 or more, such as 50")
 phrase = Check[str](Annotated[str, Field(pattern=r"\S")], 'a phrase, such as "door code"')
 _names = Check[list[str]](Annotated[list[_Name], BeforeValidator(_listed)], f"{_NAME}, or a list of them")
-_budget = Check[int](Annotated[int, Field(ge=1)], "a positive number of tokens, such as 2000")
+tokens = Check[int](Annotated[int, Field(ge=1)], "a positive number of tokens, such as 2000")
 _limits = Check[Limits | None](InstanceOf[Limits] | None, "a Limits, such as Limits(max_pages=100)")
 _policy = Check[Policy | None](InstanceOf[Policy] | None, 'a Policy, such as Policy(mode="never")')
 _mapping = Check[Mapping[Any, Any]](Mapping[Any, Any], 'a mapping of names to values, such as {"site": "north"}')
@@ -166,7 +166,7 @@ def policy(value: object) -> Policy | None:
 
 
 def budget(value: object) -> int:
-    return _budget("budget", value)
+    return tokens("budget", value)
 
 
 def modalities(value: object) -> tuple[str, ...]:

@@ -31,16 +31,13 @@ from proctor_integrations.agents.runs import Caller
 
 Request = ModelRequest[Any]
 Response = ModelResponse[Any]
+Refit = Callable[[Sequence[BaseMessage], BaseChatModel], list[BaseMessage]]
 
 REMEMBERS, FOLDS_PAST = "proctor_remembers", "proctor_folds_past"  # the managed values
 # In one request's copy of the state.
 CALLER, _LAST_STEP, _REFIT, _FINISHED = "proctor_caller", "proctor_last_step", "proctor_refit", "proctor_finished"
 _DELIVERY = "proctor_delivery"
 _ATTACHMENT_TOKENS = 1_500
-
-
-Refit = Callable[[Sequence[BaseMessage], BaseChatModel], list[BaseMessage]]
-
 _STAMP = "proctor_prefix"
 _THINKING = ("thinking", "redacted_thinking", "reasoning", "reasoning_content")
 

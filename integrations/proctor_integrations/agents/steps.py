@@ -70,9 +70,8 @@ class Steps:
     ) -> None:
         if on_error not in get_args(OnError):
             raise InputError(f'on_error must be "raise" or "continue"; got {on_error!r}.')
-        if not isinstance(file_budget, int) or isinstance(file_budget, bool) or file_budget < 1:
-            raise InputError(f"file_budget must be a positive number of tokens, such as 8000; got {file_budget!r}.")
-        self.engine, self.budget, self.file_budget = checked_engine(memory), arguments.budget(budget), file_budget
+        self.engine = checked_engine(memory)
+        self.budget, self.file_budget = arguments.tokens("budget", budget), arguments.tokens("file_budget", file_budget)
         self.memory, self.callers, self._on_error = memory, Callers(options), on_error
         self.store = short_hash(self.engine.store.folder)
 

@@ -4,7 +4,7 @@ import json
 import logging
 import uuid
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Unpack
 
@@ -43,8 +43,8 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Stored:
-    digests: list[str] = field(default_factory=list)  # of the files
-    warnings: list[str] = field(default_factory=list)
+    digests: list[str]  # of the files
+    warnings: list[str]
 
 
 def worth_keeping(caller: Caller, turn: Sequence[BaseMessage], *, is_finished: bool) -> Iterator[BaseMessage]:

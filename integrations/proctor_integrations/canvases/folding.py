@@ -53,27 +53,22 @@ class _History:
         return self.first[0] + bool(self.first[1])
 
 
+@dataclass(frozen=True)
 class Folding:
-    """One request's fitting. `room` is the budget, less the system prompt and the tools."""
+    """One request's fitting."""
 
-    def __init__(
-        self,
-        thread: Thread,
-        room: int,
-        counter: TokenCounter,
-        paginator: Paginator,
-        encoder: PageEncoder,
-        min_scale: float,
-        images: int,
-    ) -> None:
-        self._thread, self._room, self._counter = thread, room, counter
-        self._paginator, self._encoder, self._min_scale = paginator, encoder, min_scale
-        self._most_images = min(images * 3 // 4, _MOST_IMAGES)  # the rest are for the latest messages
+    thread: Thread
+    room: int  # the budget, less the system prompt and the tools
+    counter: TokenCounter
+    paginator: Paginator
+    encoder: PageEncoder
+    min_scale: float
+    images: int  # the most that the provider takes
 
     def fold(self, *, sees: bool, spare: int) -> Folded:
         """`spare` is what the history leaves unused, if it can, for the steps that follow in this turn."""
-        thread, counter = self._thread, self._counter
-        free = self._room - thread.pinned_tokens - FRAME - counter.text(_marker(len(thread.messages) * 10))
+        thread, counter = self.thread, self.counter
+        free = self.room - thread.pinned_tokens - FRAME - counter.text(_marker(len(thread.messages) * 10))
         if free < 0:
             raise InputError(
                 f"The system prompt, the tools and the current question need {-free:,} tokens more than max_tokens "
@@ -85,7 +80,7 @@ class Folding:
         free -= sum(map(counter.message, recalled))
         limit, latest, tokens = self._latest_step(free)
         free -= tokens
-        spent, free = self._room - free, free - min(spare, free // 2)
+        spent, free = self.room - free, free - min(spare, free // 2)
 
         history, why_text = self._window(limit, free), None
         if not sees:
@@ -104,39 +99,39 @@ class Folding:
 
     def _latest_step(self, free: int) -> tuple[int, list[BaseMessage], int]:
         """Where it begins, what is sent of it, and its cost. One that cannot be cut short joins the history."""
-        thread = self._thread
+        thread = self.thread
         start, end = max(thread.cuts[:-1], default=0), len(thread.messages)
         if thread.tokens(start) <= free:
             return start, thread.messages[start:], thread.tokens(start)
         for room in (free - min(thread.tokens(0, start), free // 3), free):
-            if step := clipped(thread.messages[start:], room, self._counter):
-                return start, step, sum(map(self._counter.message, step))
+            if step := clipped(thread.messages[start:], room, self.counter):
+                return start, step, sum(map(self.counter.message, step))
         return end, [], 0
 
     def _window(self, limit: int, free: int) -> _History:
         """The latest steps as they are. The cut moves in strides, so that the prefix stays the same in between."""
-        thread, stride = self._thread, max(int(self._room * _STRIDE), 1)
+        thread, stride = self.thread, max(int(self.room * _STRIDE), 1)
         excess = max(thread.tokens(0, limit) - free, 0)
         wanted = min(-(-excess // stride) * stride, thread.tokens(0, limit))
         cut = thread.cuts[bisect_left(thread.cuts, wanted, key=lambda cut: thread.tokens(0, cut))]
         return _History((cut, 0), cut)
 
     def _canvases(self, limit: int, free: int, spent: int) -> _History | None:
-        thread, counter = self._thread, self._counter
+        thread, counter = self.thread, self.counter
         free, spent = free - counter.text(LEGEND), spent + counter.text(LEGEND)
-        recent = min(next(cut for cut in thread.cuts if thread.tokens(cut) <= self._room * _RECENT), limit)
-        breaks = self._paginator.breaks(thread, recent)
-        reserve = int(self._room * _RESERVE) - spent
+        recent = min(next(cut for cut in thread.cuts if thread.tokens(cut) <= self.room * _RECENT), limit)
+        breaks = self.paginator.breaks(thread, recent)
+        reserve = int(self.room * _RESERVE) - spent
 
         def ending(cut: int, page: EncodedPage) -> tuple[int, int, EncodedPage]:
             return page.tokens + thread.tokens(cut, limit), cut, page
 
         # What follows the last finished canvas stays as it is while it fits the reserve, and is drawn after that.
         near = thread.cuts[bisect_left(thread.cuts, breaks[-1][0] + bool(breaks[-1][1]))]
-        as_it_is = ending(near, self._encoder.transcribe(self._paginator.page(thread, breaks[-1], (near, 0)), counter))
+        as_it_is = ending(near, self.encoder.transcribe(self.paginator.page(thread, breaks[-1], (near, 0)), counter))
         tokens, cut, last = as_it_is
         if tokens > reserve:
-            drawn = ending(recent, self._encoder.show(self._paginator.page(thread, breaks[-1], (recent, 0)), counter))
+            drawn = ending(recent, self.encoder.show(self.paginator.page(thread, breaks[-1], (recent, 0)), counter))
             tokens, cut, last = min(as_it_is, drawn, key=lambda option: option[0])
         if tokens > free:
             return None
@@ -145,18 +140,19 @@ class Folding:
 
     def _finished(self, breaks: Sequence[Position], room: int) -> list[EncodedPage]:
         """The newest pages that fit. Only if some would be left out are the older ones made smaller."""
-        scales = sorted({1.0, max(_MIDDLE_SCALE, self._min_scale), self._min_scale}, reverse=True)
+        scales = sorted({1.0, max(_MIDDLE_SCALE, self.min_scale), self.min_scale}, reverse=True)
+        most_images = min(self.images * 3 // 4, _MOST_IMAGES)  # the rest are for the latest messages
         pages: list[EncodedPage] = []
         for bands in range(1, len(scales) + 1):
             pages, used, images = [], 0, 0
             for place in reversed(range(len(breaks) - 1)):
                 scale = scales[min(bands * used // max(room, 1), bands - 1)]
-                page = self._paginator.page(self._thread, breaks[place], breaks[place + 1])
-                shown = self._encoder.show(page, self._counter, scale)
+                page = self.paginator.page(self.thread, breaks[place], breaks[place + 1])
+                shown = self.encoder.show(page, self.counter, scale)
                 if used + shown.tokens > room:
-                    shown = self._encoder.show(page, self._counter, scales[bands - 1])
+                    shown = self.encoder.show(page, self.counter, scales[bands - 1])
                 used, images = used + shown.tokens, images + shown.images
-                if used > room or images > self._most_images:
+                if used > room or images > most_images:
                     break
                 pages.insert(0, shown)
             else:
@@ -164,7 +160,7 @@ class Folding:
         return pages
 
     def _assembled(self, history: _History, kept: list[BaseMessage], recalled: list[BaseMessage]) -> list[BaseMessage]:
-        thread = self._thread
+        thread = self.thread
         pinned = [place for place in sorted(thread.pinned) if place < history.cut]
         system = [thread.messages[place] for place in pinned if place not in thread.question]
         question = [thread.messages[place] for place in pinned if place in thread.question]

@@ -72,8 +72,8 @@ class CanvasMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         image_rules: Mapping[str, Any] | None = None,
         **options: Unpack[RunOptions],
     ) -> None:
-        self._max_tokens = _tokens("max_tokens", max_tokens)
-        self._trigger = max_tokens if trigger is None else _tokens("trigger", trigger)
+        self._max_tokens = arguments.tokens("max_tokens", max_tokens)
+        self._trigger = max_tokens if trigger is None else arguments.tokens("trigger", trigger)
         if self._trigger > max_tokens:
             raise InputError(f"trigger ({trigger}) is more than max_tokens ({max_tokens}). Lower it, or leave it out.")
         if not isinstance(min_scale, int | float) or not _LEAST_SCALE <= min_scale <= 1:
@@ -83,10 +83,8 @@ class CanvasMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         self._callers, engine = Callers(options), self._archive.engine if self._archive else None
         pdfs = engine.pdfs if engine else _shared_pdfs()
         self._prices = engine.prices if engine and not image_rules else PriceList(image_rules=image_rules)
-        self._readers, renderer = (
-            engine.parts.file_readers if engine else FileReaders(pdfs),
-            CanvasRenderer(pdfs.cjk_font),
-        )
+        self._readers = engine.parts.file_readers if engine else FileReaders(pdfs)
+        renderer = CanvasRenderer(pdfs.cjk_font)
         self._paginator, self._encoder = Paginator(renderer, self._readers), PageEncoder(renderer)
         self._costs: Cache[int] = Cache(200_000)
         self._anchors: Cache[int] = Cache(10_000)  # for each turn, how many messages its request was last folded at
@@ -168,12 +166,6 @@ def _shared_pdfs() -> PdfReader:
     return PdfReader()
 
 
-def _tokens(what: str, value: object) -> int:
-    if not isinstance(value, int) or isinstance(value, bool) or value < 1:
-        raise InputError(f"{what} must be a positive number of tokens, such as 16000; got {value!r}.")
-    return value
-
-
 class Archive:
     def __init__(self, memory: Memory) -> None:
         self.engine, self._memory = checked_engine(memory), memory
@@ -188,7 +180,7 @@ class Archive:
             if is_stored or is_system(message) or artifact_of(message) is not None:
                 continue
             turn_id = short_hash(caller.thread, place, getattr(message, "tool_call_id", None) or message.content)
-            if self._seen.get((caller.user, turn_id)) or self._holds(caller.user, turn_id):
+            if self._seen.get((caller.user, turn_id)) or self.engine.store.sessions.holds(caller.user, turn_id):
                 self._seen.put((caller.user, turn_id), True)
                 break
             waiting.append((turn_id, message))
@@ -207,6 +199,3 @@ class Archive:
             for start, stop in pairwise(starts):
                 turn_id = caller.turn_id(messages[start]) or short_hash(caller.thread, start)
                 remember_turn(self._memory, caller, turn_id, messages[start:stop])
-
-    def _holds(self, user: str, turn_id: str) -> bool:
-        return self.engine.store.sessions.holds(user, turn_id)

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, takewhile
 from math import ceil
 from typing import Any
 
@@ -34,6 +34,7 @@ from proctor_integrations.agents.messages import (
     is_result,
     is_text,
     text_of,
+    turn_starts,
 )
 
 FRAME = 4  # the role and delimiters around each message
@@ -128,8 +129,9 @@ class Thread:
         if self.question.start and messages[self.question.start - 1].additional_kwargs.get(SOURCE) == RECALL:
             self.recalled = [self.messages.pop(self.question.start - 1)]
             self.question = _question(self.messages)
-        digests = [digest_of(user, message) for message in self.messages]
-        self.prefixes = list(accumulate(digests, _chained))  # each stands for a message and all before it
+        digests = [_digest(user, message) for message in self.messages]
+        # Each stands for a message and all before it.
+        self.prefixes = list(accumulate(digests, lambda before, digest: hashlib.sha256(before + digest).digest()))
         tokens = [
             costs.made((counter.price_as, digest), partial(counter.message, message))
             for digest, message in zip(digests, self.messages, strict=True)
@@ -137,7 +139,8 @@ class Thread:
         self.pinned = {*self.question, *(place for place, one in enumerate(self.messages) if is_preamble(one))}
         self.pinned_tokens = sum(tokens[place] for place in self.pinned)
         self._before = [0, *accumulate(0 if place in self.pinned else cost for place, cost in enumerate(tokens))]
-        self.cuts = cuts_of(self.messages)
+        # Where each step begins, and the last one ends. A step is a message with the results of its tool calls.
+        self.cuts = [*(at for at, one in enumerate(self.messages) if not at or not is_result(one)), len(self.messages)]
         self._tools = {call["id"]: call["name"] for one in self.messages for call in getattr(one, "tool_calls", ())}
 
     def tokens(self, start: int = 0, stop: int | None = None) -> int:
@@ -153,26 +156,14 @@ class Thread:
         return f"{role} {message.name}" if message.name else role
 
 
-def cuts_of(messages: Sequence[BaseMessage]) -> list[int]:
-    """Where each step begins, and the last one ends. A step is a message with the results of its tool calls."""
-    return [*(place for place, one in enumerate(messages) if not place or not is_result(one)), len(messages)]
-
-
-def digest_of(user: object, message: BaseMessage) -> bytes:
+def _digest(user: object, message: BaseMessage) -> bytes:
     """Of what a model is sent. Ids are left out, since a client that resends its history gives it new ones."""
     sent = [getattr(message, name, None) for name in ("tool_calls", "invalid_tool_calls", "tool_call_id", "status")]
     fields = [user, message.type, message.name, message.content, message.additional_kwargs, *sent]
     return hashlib.sha256(json.dumps(fields, default=str).encode()).digest()
 
 
-def _chained(before: bytes, digest: bytes) -> bytes:
-    return hashlib.sha256(before + digest).digest()
-
-
 def _question(messages: Sequence[BaseMessage]) -> range:
     """The latest run of user messages."""
-    asked = {place for place, message in enumerate(messages) if is_from_user(message)}
-    start = stop = max(asked, default=-1) + 1
-    while start - 1 in asked:
-        start -= 1
-    return range(start, stop)
+    start = max(turn_starts(messages), default=0)
+    return range(start, start + len(list(takewhile(is_from_user, messages[start:]))))
