@@ -32,7 +32,6 @@ _LOGGERS = ("proctor", "proctor_graphs", "proctor_benchmarks", "proctor_integrat
 T = TypeVar("T")
 
 FAILURE = 1
-Value = TypeVar("Value")
 Report = Callable[[int], None]
 """Called with how much work is left."""
 
@@ -75,7 +74,7 @@ def error(text: str) -> None:
     note(f"Error: {text}", "red")
 
 
-def result(value: Value, as_json: bool, plain: str | Callable[[Value], None]) -> None:
+def result(value: T, as_json: bool, plain: str | Callable[[T], None]) -> None:
     """A command's result, as JSON or else plainly: as this text, or as this function prints it."""
     if as_json:
         print_json(value)
