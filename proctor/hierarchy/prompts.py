@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from proctor.costs.tokens import count_tokens
-from proctor.storage.derived.digests import DigestLine
 from proctor.storage.derived.entries import FiledEntry
+from proctor.storage.derived.filing import DigestLine
 from proctor.storage.derived.sessions import SessionTurn
 from proctor.storage.records import Passage
 from proctor.text.terms import words

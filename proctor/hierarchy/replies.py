@@ -11,9 +11,8 @@ from datetime import date, datetime, time
 from proctor.costs.tokens import count_tokens
 from proctor.errors import ModelError
 from proctor.hierarchy.prompts import DAY, Batch, turn_text, words_in
-from proctor.storage.derived.digests import SECTIONS, DigestLine
 from proctor.storage.derived.entries import FiledEntry
-from proctor.storage.derived.filing import Edits, NewEntry, NewLine
+from proctor.storage.derived.filing import SECTIONS, DigestLine, Edits, NewEntry, NewLine
 from proctor.storage.records import DIGEST, ENTRY, PROFILE, STORES, VAULT, NewPassage, timestamp
 from proctor.text.credentials import credentials_in, states_credential
 

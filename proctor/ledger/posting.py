@@ -27,7 +27,7 @@ from proctor.ledger.records import Decision, LedgerEntry, call_row, known_picos,
 from proctor.ledger.rollups import DAY, add_entries, add_spending, day_of, latency_bin
 from proctor.storage.database import Database, batches
 from proctor.storage.ledger_schema import calls, details, entries, entry_tags
-from proctor.storage.migrations.format_3 import logged_credentials, rungs
+from proctor.storage.migrations import format_3
 from proctor.storage.schema import owners, pictures
 
 _INSERT_ENTRY = insert(entries).returning(entries.c.key)
@@ -197,7 +197,7 @@ def _decoded(fields: dict[str, Any], receipt: int) -> LedgerEntry:
         return replace(Call(**made), usage=Usage(**usage), rest_usd=Decimal(made["rest_usd"]))
 
     if "rung" not in fields["decision"]:  # it waited here while the store was upgraded from format 2
-        rungs.upgrade_row("ledger", fields["decision"])
-        logged_credentials.upgrade_row("ledger_details", fields)
+        format_3.upgrade_row("ledger", fields["decision"])
+        format_3.upgrade_row("ledger_details", fields)
     calls, decision = [*map(call, fields["calls"])], Decision(**fields["decision"])
     return replace(LedgerEntry(**fields), calls=calls, decision=decision, receipt=receipt)

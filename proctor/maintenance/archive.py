@@ -14,23 +14,30 @@ import base64
 import json
 import os
 import tempfile
+import uuid
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Annotated, Any
+from typing import IO, Annotated, Any, Self
 
 from pydantic import BaseModel, Field, FiniteFloat, NonNegativeInt, ValidationError
-from sqlalchemy import ColumnElement, Select, Table, select
+from sqlalchemy import ColumnElement, Connection, Select, Table, func, select, union
 from sqlalchemy.schema import sort_tables
 
 from proctor.errors import InputError, ProctorError, StoreError
+from proctor.ledger.posting import post_or_warn
+from proctor.ledger.rollups import spender_of
 from proctor.storage import ledger_schema, schema
-from proctor.storage.format import FIRST_ENCODER, FORMAT
-from proctor.storage.migrations.upgrade import load_step, step_names
+from proctor.storage.blobs import MissingBlobError
+from proctor.storage.database import snapshot
+from proctor.storage.format import FIRST_ENCODER, FORMAT, read_setting
+from proctor.storage.migrations.upgrade import TERMS_VERSION, load_step, step_names
 from proctor.storage.records import content_digest
 from proctor.storage.schema import VISIBLE
+from proctor.storage.store import Store
 
 _MANIFEST = "manifest.json"
 _LONGEST_LINE = 256 * 2**20  # so that a line without end cannot fill memory
@@ -63,30 +70,8 @@ class Manifest(BaseModel):
     parts: list[Part]
 
 
-class ArchiveWriter:
-    def __init__(self, members: zipfile.ZipFile) -> None:
-        self._members = members
-
-    def write_rows(self, part: int, table: str, rows: Iterable[Mapping[str, Any]]) -> int:
-        count = 0
-        with self._members.open(_rows_name(part, table), "w", force_zip64=True) as member:
-            for row in rows:
-                line = json.dumps(row, default=lambda data: base64.b64encode(data).decode()).encode() + b"\n"
-                if len(line) > _LONGEST_LINE:
-                    raise InputError(f"A row of {table} is over {_LONGEST_LINE:,} bytes. Add its turn again in pieces.")
-                member.write(line)
-                count += 1
-        return count
-
-    def write_blob(self, digest: str, data: bytes) -> None:
-        self._members.writestr(f"blobs/{digest}", data, zipfile.ZIP_STORED)
-
-    def write_manifest(self, manifest: Manifest) -> None:
-        self._members.writestr(_MANIFEST, manifest.model_dump_json())
-
-
 @contextmanager
-def write_archive(path: Path) -> Iterator[ArchiveWriter]:
+def _new_archive(path: Path) -> Iterator[zipfile.ZipFile]:
     """The file appears whole or not at all, and only its owner may read it."""
     if os.path.lexists(path):
         raise InputError(f"{path} already exists. Choose another name, or remove it.")
@@ -96,7 +81,7 @@ def write_archive(path: Path) -> Iterator[ArchiveWriter]:
             partial.touch(mode=0o600)
             with partial.open("wb") as file:
                 with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as members:
-                    yield ArchiveWriter(members)
+                    yield members
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(path)
@@ -147,11 +132,7 @@ class Archive:
         return data
 
     def spare(self, digest: str) -> bytes | None:
-        try:
-            self._members.getinfo(f"blobs/{digest}")
-        except KeyError:
-            return None
-        return self.blob(digest)
+        return self.blob(digest) if f"blobs/{digest}" in self._members.NameToInfo else None
 
     def damaged(self, cause: str) -> InputError:
         return InputError(f"{self.path} is not an intact Proctor archive: {cause}. Copy or export it again.")
@@ -209,7 +190,7 @@ def carried_columns(table: Table) -> list[str]:
     return [column.name for column in table.c if column.name not in _LOCAL_COLUMNS]
 
 
-def rows_of(table: Table, user: str | None, spender: str | None) -> Select[tuple[object, ...]]:
+def _rows_of(table: Table, user: str | None, spender: str | None) -> Select[tuple[object, ...]]:
     """One user's rows, in the order of their keys. With no user, the ledger entries that belong to nobody."""
     query = select(*(table.c[name] for name in carried_columns(table)))
     query = query.where(VISIBLE) if table is schema.passages else query
@@ -228,3 +209,81 @@ def _theirs(table: Table, user: str | None, spender: str | None) -> ColumnElemen
         return table.c.digest.in_(select(schema.files.c.digest).where(_theirs(schema.files, user, spender)))
     link = next(link for column in table.c if not column.nullable for link in column.foreign_keys)
     return link.parent.in_(select(link.column).where(_theirs(link.column.table, user, spender)))
+
+
+Progress = Callable[[int], None]
+"""Called with the number of users that are left."""
+
+
+@dataclass(frozen=True)
+class Moved:
+    users: list[str]
+    turns: int
+    files: int
+    jobs: int
+
+    @classmethod
+    def of(cls, parts: Sequence[Part]) -> Self:
+        turns, files, jobs = (sum(part.rows[table] for part in parts) for table in ("turns", "files", "jobs"))
+        return cls([part.user for part in parts if part.user is not None], turns, files, jobs)
+
+
+def export_archive(store: Store, path: Path, user: str | None = None, progress: Progress | None = None) -> Moved:
+    """One user or, with none, the whole store. It shows the catalog at one moment, and others may write meanwhile."""
+    post_or_warn(store.database)
+    with snapshot(store.database) as connection:
+        known = _users(connection)
+        if user is not None and user not in known:
+            raise InputError(f"Nothing is stored for {user}. Check the name.")
+        users: list[str | None] = [*known, None] if user is None else [user]
+        parts, written = list[Part](), set[str]()
+        with _new_archive(path) as archive:
+            for number, name in enumerate(users):
+                if progress:
+                    progress(len(users) - number)
+                parts.append(_write_part(connection, archive, number, name))
+                _write_blobs(connection, store, archive, name, written)
+            models = {name: read_setting(connection, name) for name in ("embedder", "vision", "encoder")}
+            manifest = Manifest(proctor_archive=FORMAT, terms=TERMS_VERSION, id=uuid.uuid4().hex, parts=parts, **models)
+            archive.writestr(_MANIFEST, manifest.model_dump_json())
+    return Moved.of(parts)
+
+
+def _users(connection: Connection) -> list[str]:
+    """Also those who have only asked."""
+    names = connection.scalars(union(select(schema.owners.c.name), select(ledger_schema.entries.c.user)))
+    return sorted(name for name in names if name is not None)
+
+
+def _write_part(connection: Connection, archive: zipfile.ZipFile, number: int, user: str | None) -> Part:
+    spender, counts = None if user is None else spender_of(connection, user), {}
+    for table in CARRIED:
+        query, counts[table.name] = _rows_of(table, user, spender).execution_options(yield_per=200), 0
+        with (
+            connection.execute(query) as rows,
+            archive.open(_rows_name(number, table.name), "w", force_zip64=True) as member,
+        ):
+            for row in rows:
+                line = json.dumps(row._asdict(), default=lambda data: base64.b64encode(data).decode()).encode() + b"\n"
+                if len(line) > _LONGEST_LINE:
+                    raise InputError(f"A row of {table} is over {_LONGEST_LINE:,} bytes. Add its turn again in pieces.")
+                member.write(line)
+                counts[table.name] += 1
+    return Part(user=user, rows=counts)
+
+
+def _write_blobs(
+    connection: Connection, store: Store, archive: zipfile.ZipFile, user: str | None, written: set[str]
+) -> None:
+    files = schema.files.c
+    theirs = select(files.digest, func.min(files.name)).join(schema.owners).where(schema.owners.c.name == user)
+    for digest, name in connection.execute(theirs.group_by(files.digest)).all():
+        if digest not in written:
+            try:
+                archive.writestr(f"blobs/{digest}", store.blobs.get(digest, name), zipfile.ZIP_STORED)
+            except MissingBlobError as error:
+                raise StoreError(
+                    f"{name}, a file of {user}, is missing or damaged, or was forgotten just now, so nothing was "
+                    "exported. Run `proctor check`, then export again."
+                ) from error
+            written.add(digest)

@@ -10,7 +10,7 @@ from proctor.ledger.posting import post_or_warn
 from proctor.ledger.rollups import ALL, rebuild_rollups
 from proctor.maintenance.reindex import rebuild_index
 from proctor.storage import schema
-from proctor.storage.blobs import mark_blobs
+from proctor.storage.blobs import doubt_blobs
 from proctor.storage.change import Change, passage_count, recount, wrong_counters
 from proctor.storage.database import snapshot
 from proctor.storage.ledger_schema import entries, rollups
@@ -48,12 +48,9 @@ def check(store: Store, *, repair: bool = False, spares: Spares | None = None) -
 
 
 def _lost_blobs(store: Store, spares: Spares | None) -> Iterator[Problem]:
-    held = select(_files.digest, _files.name, _turns.id, _owners.name.label("user")).join_from(
-        schema.files, schema.turns
-    )
-    held = held.join(schema.owners, _owners.key == _files.owner).order_by(_files.digest, _files.key)
-    with store.database.read() as connection:
-        digests = connection.scalars(select(_files.digest).distinct()).all()
+    held = select(_files.name, _turns.id, _owners.name.label("user")).join_from(schema.files, schema.turns)
+    held = held.join(schema.owners, _owners.key == _files.owner).order_by(_files.key)
+    digests = store.database.scalars(select(_files.digest).distinct())
     lost = [digest for digest in digests if not store.blobs.is_intact(digest)]
     for digest in lost:
         kind, state = ("corrupt_blob", "damaged") if store.blobs.has(digest) else ("missing_blob", "missing")
@@ -68,12 +65,9 @@ def _lost_blobs(store: Store, spares: Spares | None) -> Iterator[Problem]:
 
 def _unlisted_blobs(store: Store, repair: bool) -> Iterator[Problem]:
     unlisted = select(_files.digest).where(~exists().where(_blobs.digest == _files.digest)).distinct()
-    with store.database.read() as connection:
-        digests = connection.scalars(unlisted).all()
-    for digest in digests:
+    for digest in store.database.scalars(unlisted):
         if repair:
-            with store.database.write() as connection:
-                mark_blobs(connection, [digest], doubtful=True)  # the next sweep settles it
+            doubt_blobs(store.database, [digest])
         yield Problem("unlisted_blob", None, f"blob {digest} is in use, but not in the catalog's list", repair)
 
 
@@ -86,8 +80,7 @@ def _orphan_blobs(store: Store, repair: bool) -> Iterator[Problem]:
         used = set(connection.scalars(select(_files.digest).distinct()))
     digests = sorted((settled - used).union(filter(store.blobs.has, strays - used)))
     if repair:
-        with store.database.write() as connection:
-            mark_blobs(connection, digests, doubtful=True)
+        doubt_blobs(store.database, digests)
         store.turns.sweep_blobs()  # which spares any that has come into use
     for digest in digests:
         yield Problem("orphan_blob", None, f"blob {digest} belongs to no turn", repair)
@@ -134,8 +127,7 @@ def _summed(connection: Connection) -> set[tuple[str, int, int, int]]:
 def _index(store: Store, repair: bool) -> list[Problem]:
     if store.setting("embedder") is None:
         return []
-    with store.database.read() as connection:
-        keys = connection.scalars(select(_owners.key)).all()  # forgotten users too: nothing of theirs may be left
+    keys = store.database.scalars(select(_owners.key))  # forgotten users too: nothing of theirs may be left
     problems = [problem for key in keys if (problem := _index_problem(store, key))]
     if problems and repair:
         rebuild_index(store)

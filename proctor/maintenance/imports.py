@@ -1,7 +1,6 @@
 """Reading an archive into a store, one transaction for each user."""
 
 import base64
-import itertools
 import math
 import re
 import uuid
@@ -13,20 +12,19 @@ from typing import Any, get_args
 
 import numpy as np
 from pydantic import TypeAdapter
-from sqlalchemy import JSON, BigInteger, Column, ColumnDefault, Connection, Table, case, delete, insert, select, update
+from sqlalchemy import JSON, BigInteger, Column, ColumnDefault, Connection, Table, case, delete, insert, select
 from sqlalchemy.exc import IntegrityError
 
 from proctor.errors import InputError, ProctorError
 from proctor.ingest.surrogate import Surrogate
 from proctor.ledger.rollups import add_entry, spender_of
-from proctor.maintenance.archive import CARRIED, Archive, Manifest, carried_columns
-from proctor.maintenance.exports import Moved, Progress
+from proctor.maintenance.archive import CARRIED, Archive, Manifest, Moved, Progress, carried_columns
 from proctor.retrieval.recipes import with_keys
 from proctor.storage import ledger_schema, schema
-from proctor.storage.blobs import mark_blobs
+from proctor.storage.blobs import doubt_blobs, mark_blobs
 from proctor.storage.change import Change, recount
-from proctor.storage.database import upsert
-from proctor.storage.derived.digests import SECTIONS
+from proctor.storage.database import filling, upsert
+from proctor.storage.derived.filing import SECTIONS
 from proctor.storage.embedder import is_same_model
 from proctor.storage.format import read_setting, write_setting
 from proctor.storage.migrations.upgrade import TERMS_VERSION, Row, Step, upgrade_user
@@ -56,19 +54,12 @@ class Keys:
     def __init__(self) -> None:
         self.by_table: defaultdict[str, dict[int, int]] = defaultdict(dict)
         self._lineages: defaultdict[str, str] = defaultdict(lambda: uuid.uuid4().hex)
-        self._inward: list[tuple[Table, int, str, int]] = []
 
     def remap(self, table: Table, row: Row, owner: int | None) -> Row:
         """Raises LookupError if the row refers to one that the part lacks."""
         for link in table.foreign_keys:
-            name, parent = link.parent.name, link.column.table
-            if link.column.name != "key" or row.get(name) is None:
-                continue
-            if parent is table:  # the row that it names may be still to come
-                self._inward.append((table, row["key"], name, row[name]))
-                row[name] = None
-            else:
-                row[name] = self.by_table[parent.name][row[name]]
+            if link.column.name == "key" and row.get(name := link.parent.name) is not None:
+                row[name] = self.by_table[link.column.table.name][row[name]]
         for column in table.c:
             if row.get(column.name) is not None and "refers_to" in column.info:
                 row[column.name] = self._loose(column.info["refers_to"], row[column.name])
@@ -78,10 +69,8 @@ class Keys:
             case "pictures" if row["kind"] == "note":
                 row["surrogate"]["sessions"] = [self._loose("sessions", key) for key in row["surrogate"]["sessions"]]
             case "memory_entries":
-                row |= {
-                    "first_turn": self._loose("turns", row["first_turn"]),
-                    "lineage": self._lineages[row["lineage"]],
-                }
+                row["first_turn"] = self._loose("turns", row["first_turn"])
+                row["lineage"] = self._lineages[row["lineage"]]
             case "jobs" if row["kind"] == "organise" and row["session"]:  # before format 3, whose step replaces it
                 row["subject"] = -row["session"]
             case "jobs":
@@ -91,13 +80,6 @@ class Keys:
             case "ledger_details":
                 self._remap_trace(row["trace"])
         return row
-
-    def link_within_tables(self, connection: Connection) -> None:
-        """Fill in the references from a row to another of its table, once all of them are in."""
-        while self._inward:
-            table, row, column, target = self._inward.pop()
-            new = self.by_table[table.name]
-            connection.execute(update(table).where(table.c.key == new[row]).values({column: new[target]}))
 
     def _remap_trace(self, trace: dict[str, Any]) -> None:
         for name in trace.keys() & _TRACED_PAIRS:
@@ -127,8 +109,9 @@ def import_archive(store: Store, archive: Archive, user: str | None = None, prog
     with store.database.read() as connection:
         left = chosen[read_setting(connection, bookmark) or 0 :]
         _check_embedder(connection, archive.manifest)
-        for number in left:
-            _check_is_new(connection, parts[number].user)
+        for name in filter(None, (parts[number].user for number in left)):
+            if connection.scalar(select(schema.owners.c.key).filter_by(name=name)):
+                raise _already_here(name)
     for done, number in enumerate(left):
         if progress:
             progress(len(left) - done)
@@ -160,11 +143,6 @@ def _check_embedder(connection: Connection, manifest: Manifest) -> None:
         )
 
 
-def _check_is_new(connection: Connection, user: str | None) -> None:
-    if user is not None and connection.scalar(select(schema.owners.c.key).where(schema.owners.c.name == user)):
-        raise _already_here(user)
-
-
 def _already_here(user: str) -> InputError:
     return InputError(
         f"This memory already has the user {user}, and an import never merges. Import other users with --user, "
@@ -175,8 +153,7 @@ def _already_here(user: str) -> InputError:
 def _stage_blobs(store: Store, archive: Archive, part: int) -> set[str]:
     """Noted as doubtful first, so that a sweep takes them if the part does not get in."""
     digests = {row["digest"] for row in checked_rows(archive, part, schema.files)}
-    with store.database.write() as connection:
-        mark_blobs(connection, list(digests), doubtful=True)
+    doubt_blobs(store.database, digests)
     for digest in digests:
         data = archive.blob(digest)  # even if we hold it: naming a digest must not be enough to get another's file
         if not store.blobs.is_intact(digest):
@@ -199,7 +176,7 @@ def _insert_part(connection: Connection, store: Store, archive: Archive, part: i
         if change.version > 1:  # someone else wrote for them since we looked
             raise _already_here(change.user)
         local |= {"owner": change.owner, "version": change.version}
-    mark_blobs(connection, list(digests), doubtful=False)
+    mark_blobs(connection, digests, doubtful=False)
     for digest in digests:
         if not store.blobs.has(digest):  # a sweep took the staged copy
             store.blobs.put(digest, archive.blob(digest))
@@ -208,11 +185,10 @@ def _insert_part(connection: Connection, store: Store, archive: Archive, part: i
         if change is None and table is schema.jobs:  # with no turns, they have nothing to work on
             continue
         try:
-            for rows in _in_batches(checked_rows(archive, part, table)):
+            for rows in filling(checked_rows(archive, part, table), lambda _: 1, _ROWS_AT_ONCE):
                 if table is schema.model_outputs and not digests.issuperset(row["digest"] for row in rows):
                     raise LookupError
                 _insert_rows(connection, table, rows, keys, local)
-            keys.link_within_tables(connection)
         except ProctorError:
             raise
         except (*MALFORMED, IntegrityError) as error:
@@ -236,16 +212,10 @@ def _insert_rows(connection: Connection, table: Table, rows: list[Row], keys: Ke
     elif table is ledger_schema.spending:  # a user who comes back is neither charged twice nor let off
         adding = upsert(connection, table)
         greater = case((adding.excluded.picos > table.c.picos, adding.excluded.picos), else_=table.c.picos)
-        connection.execute(
-            adding.on_conflict_do_update(index_elements=["spender", "day"], set_={"picos": greater}), rows
-        )
+        keeping = adding.on_conflict_do_update(index_elements=["spender", "day"], set_={"picos": greater})
+        connection.execute(keeping, rows)
     else:
         connection.execute(insert(table), rows)
-
-
-def _in_batches(rows: Iterator[Row]) -> Iterator[list[Row]]:
-    while batch := list(itertools.islice(rows, _ROWS_AT_ONCE)):
-        yield batch
 
 
 def checked_rows(archive: Archive, part: int, table: Table) -> Iterator[Row]:

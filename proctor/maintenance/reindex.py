@@ -2,7 +2,7 @@
 
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, BinaryIO
 
 from sqlalchemy import Connection, bindparam, select, update
@@ -83,19 +83,11 @@ def _stage(
     connection: Connection, embed: Embed, staged: BinaryIO, done: set[int], progress: Callable[[int], None] | None
 ) -> list[int]:
     wanted = [key for key in connection.scalars(select(_passages.key)) if key not in done]
-    keys: list[int] = []
-    for texts in _texts(connection, wanted):
-        staged.write(embed(list(texts.values())))
-        keys += texts
-        if progress:
-            progress(len(wanted) - len(keys))
+    keys, texts = list[int](), select(_passages.key, _passages.context, _passages.text)
+    for some in batches(wanted, _BATCH):
+        if rows := connection.execute(texts.where(_passages.key.in_(some))).all():
+            staged.write(embed([searchable(row.context, row.text) for row in rows]))
+            keys += [row.key for row in rows]
+            if progress:
+                progress(len(wanted) - len(keys))
     return keys
-
-
-def _texts(connection: Connection, keys: list[int]) -> Iterator[dict[int, str]]:
-    for some in batches(keys, _BATCH):
-        rows = connection.execute(
-            select(_passages.key, _passages.context, _passages.text).where(_passages.key.in_(some))
-        )
-        if texts := {key: searchable(context, text) for key, context, text in rows}:
-            yield texts

@@ -4,7 +4,7 @@ import os
 import re
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from urllib.request import url2pathname
@@ -47,12 +47,7 @@ class Blobs:
         return f"{self._root}/proctor-store"
 
     def is_marked(self) -> bool:
-        with self._explained():
-            try:
-                self._files.cat_file(self.mark)  # `exists` would take a refusal for absence
-            except FileNotFoundError:
-                return False
-        return True
+        return self._read(self.mark) is not None  # `exists` would take a refusal for absence
 
     def set_mark(self) -> None:
         self._write(self.mark, b"")
@@ -99,13 +94,14 @@ class Blobs:
             else:
                 self._files.pipe_file(path, data)
 
+    def _read(self, path: str) -> bytes | None:
+        with self._explained(), suppress(FileNotFoundError):
+            return bytes(self._files.cat_file(path))
+        return None
+
     def _intact_copy(self, digest: str) -> bytes | None:
-        with self._explained():
-            try:
-                data: bytes = self._files.cat_file(self._path(digest))
-            except FileNotFoundError:
-                return None
-        return data if content_digest(data) == digest else None
+        data = self._read(self._path(digest))
+        return data if data is not None and content_digest(data) == digest else None
 
     def _path(self, digest: str) -> str:
         return f"{self._root}/{digest[:2]}/{digest}"
@@ -182,6 +178,12 @@ def mark_blobs(connection: Connection, digests: Iterable[str], doubtful: bool) -
         connection.execute(statement.on_conflict_do_update(index_elements=["digest"], set_={"doubtful": doubtful}))
 
 
+def doubt_blobs(database: Database, digests: Iterable[str]) -> None:
+    """For the next sweep to settle. Blobs are doubted before they are written, so a crash leaves none unlisted."""
+    with database.write() as connection:
+        mark_blobs(connection, digests, doubtful=True)
+
+
 def doubt_blobs_of(connection: Connection, files: ColumnElement[bool], also: Iterable[str] = ()) -> None:
     """Before these files are removed."""
     mark_blobs(connection, [*connection.scalars(select(_files.digest).where(files)), *also], doubtful=True)
@@ -189,9 +191,8 @@ def doubt_blobs_of(connection: Connection, files: ColumnElement[bool], also: Ite
 
 def settle_doubtful_blobs(database: Database, blobs: Blobs) -> None:
     """Delete those that no file refers to, and the model output cached for them."""
-    with database.read() as connection:  # with nothing to do, take no write lock
-        if not connection.scalar(select(exists().where(_blobs.doubtful))):
-            return
+    if not database.scalar(select(exists().where(_blobs.doubtful))):  # with nothing to do, take no write lock
+        return
     with database.write() as connection:
         doubtful = select(_blobs.digest).where(_blobs.doubtful).order_by(_blobs.digest).with_for_update()
         for digest in connection.scalars(doubtful).all():

@@ -1,9 +1,10 @@
 """One write to one user's memory, with the bookkeeping that must go with it."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import chain
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, update
 
@@ -85,20 +86,19 @@ class Change:
         placed = zip(keys, passages, strict=True)
         if echoes := [{"passage": key, **vars(echo)} for key, passage in placed for echo in passage.echoes]:
             self.connection.execute(insert(schema.echoes), echoes)
-        self._count((counts[:, 0].tolist() for counts in terms), +1)
+        self._count([counts[:, 0].tolist() for counts in terms], +1)
         return keys
 
     def remove_passages(self, which: ColumnElement[bool], *, withdrawn: bool = False) -> None:
         """They are `withdrawn` if what they say is replaced or forgotten, and not just written anew."""
-        passages = schema.passages.c
-        rows = self.connection.execute(select(passages.key, passages.terms).where(which)).all()
+        rows = self.connection.execute(select(_passages.key, _passages.terms).where(which)).all()
         if not rows:
             return
-        self._count((unpack_terms(row.terms)[:, 0].tolist() for row in rows), -1)
+        self._count([unpack_terms(row.terms)[:, 0].tolist() for row in rows], -1)
         removal = {"owner": self.owner, "version": self.version, "withdrawn": withdrawn}
         self.connection.execute(insert(schema.removals), [removal | {"passage": row.key} for row in rows])
         for keys in batches([row.key for row in rows]):
-            self.connection.execute(delete(schema.passages).where(passages.key.in_(keys)))
+            self.connection.execute(delete(schema.passages).where(_passages.key.in_(keys)))
 
     def add_history(self, tokens: int) -> None:
         self.connection.execute(_ADD_HISTORY, {"owner": self.owner, "more": tokens})
@@ -113,22 +113,16 @@ class Change:
             )
         self._space = space
 
-    def _count(self, term_lists: Iterable[list[int]], sign: int) -> None:
-        frequencies: Counter[int] = Counter()
-        total = 0
-        for term_list in term_lists:
-            frequencies.update(term_list)
-            total += 1
-        self.connection.execute(_COUNT_PASSAGES, {"owner": self.owner, "more": sign * total})
+    def _count(self, term_lists: Sequence[list[int]], sign: int) -> None:
+        frequencies = Counter(chain.from_iterable(term_lists))
+        self.connection.execute(_COUNT_PASSAGES, {"owner": self.owner, "more": sign * len(term_lists)})
         if not frequencies:
             return
         rows = [{"owner": self.owner, "term": term, "passages": sign * count} for term, count in frequencies.items()]
         self.connection.execute(_COUNT_TERMS[self.connection.dialect.name], rows)
         if sign < 0:
-            terms = schema.terms.c
-            unused = delete(schema.terms).where(
-                terms.owner == self.owner, terms.term == bindparam("unused"), terms.passages <= 0
-            )
+            unused = delete(schema.terms).where(_terms.owner == self.owner, _terms.passages <= 0)
+            unused = unused.where(_terms.term == bindparam("unused"))
             self.connection.execute(unused, [{"unused": term} for term in frequencies])
 
 

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,10 +11,10 @@ from filelock import FileLock
 from sqlalchemy import (
     URL,
     BigInteger,
-    ColumnElement,
     Connection,
     Engine,
     Executable,
+    Row,
     Table,
     create_engine,
     event,
@@ -107,6 +107,17 @@ class Database:
         with self._turn() as connection, self._transaction(connection):
             yield connection
 
+    def rows(self, query: Executable, **parameters: Any) -> Sequence[Row[Any]]:
+        with self.read() as connection:
+            return connection.execute(query, parameters).all()
+
+    def scalars(self, query: Executable, **parameters: Any) -> list[Any]:
+        return [row[0] for row in self.rows(query, **parameters)]
+
+    def scalar(self, query: Executable, **parameters: Any) -> Any:
+        with self.read() as connection:
+            return connection.scalar(query, parameters)
+
     @contextmanager
     def restructuring(self) -> Iterator[Connection]:
         """A transaction for changing tables, which one process has at a time. The others wait as long as it takes."""
@@ -136,8 +147,9 @@ class Database:
                     yield connection
                 return
             whole = func.pg_advisory_xact_lock if owner is None else func.pg_advisory_xact_lock_shared
-            for lock in [whole(_lock_key(0))] + ([func.pg_advisory_xact_lock(_lock_key(owner))] if owner else []):
-                connection.execute(select(lock))
+            connection.execute(select(whole(literal(_INDEX_LOCKS, BigInteger))))
+            if owner:
+                connection.execute(select(func.pg_advisory_xact_lock(literal(_INDEX_LOCKS + owner, BigInteger))))
             yield connection
 
     def rewrite(self) -> None:
@@ -209,8 +221,16 @@ def batches(items: Sequence[T], size: int = 2_000) -> Iterator[Sequence[T]]:
     return (items[start : start + size] for start in range(0, len(items), size))
 
 
-def _lock_key(owner: int) -> ColumnElement[int]:
-    return literal(_INDEX_LOCKS + owner, BigInteger)
+def filling(items: Iterable[T], size: Callable[[T], int], enough: int) -> Iterator[list[T]]:
+    """Runs of items, each of which ends as soon as its sizes add up to `enough`."""
+    run, total = list[T](), 0
+    for item in items:
+        run.append(item)
+        if (total := total + size(item)) >= enough:
+            yield run
+            run, total = [], 0
+    if run:
+        yield run
 
 
 @contextmanager

@@ -52,9 +52,7 @@ _SOURCE_IS_THERE = case(  # a picture outlives its passages, which are written a
 )
 _ORPHANED = select(_echoes.passage).where(_echoes.passage.in_(_KEYS), ~_SOURCE_IS_THERE)
 _GIVEN = select(_turns.key, _turns.given).where(_turns.key.in_(_KEYS))
-_SOURCES = select(
-    *(_passages.key, _passages.picture, _passages.turn, _passages.tags, _passages.speaker, _passages.text)
-).order_by(_passages.key.desc())
+_SOURCES = select(*_passages["key", "picture", "turn", "tags", "speaker", "text"]).order_by(_passages.key.desc())
 _BY_KEY = _SOURCES.where(_passages.key.in_(_KEYS))
 
 
@@ -70,10 +68,8 @@ class _Wording:
     """A text's words in order, as they are searched: stemmed, and without stop words."""
 
     def __init__(self, text: str) -> None:
-        self.text, self.sequence = (
-            text,
-            list(words(text[found.end() :] if (found := _LIST_NUMBER.match(text)) else text)),
-        )
+        self.text = text
+        self.sequence = list(words(text[found.end() :] if (found := _LIST_NUMBER.match(text)) else text))
         self.words = {*self.sequence, *identifiers(text)}
         self.names = {word: name for name in _CAPITALISED.findall(text) if name[0].isupper() for word in words(name)}
         self._runs: dict[int, set[tuple[str, ...]]] = {}
@@ -187,19 +183,15 @@ def _is_rare(name: str) -> bool:
 
 def echoes_among(store: "Store", passages: Iterable[Passage], owners: Collection[int]) -> set[int]:
     """The keys of the replies that took from a source which is replaced, forgotten, or not of these owners."""
-    if not (replies := [passage.key for passage in passages if _REPLY in passage.tags]):
-        return set()
-    with store.database.read() as connection:
-        found = (connection.scalars(_ORPHANED, {"keys": some, "owners": list(owners)}) for some in batches(replies))
-        return {key for keys in found for key in keys}
+    replies = [passage.key for passage in passages if _REPLY in passage.tags]
+    return {key for some in batches(replies) for key in store.database.scalars(_ORPHANED, keys=some, owners=[*owners])}
 
 
 def sources_of(store: "Store", passages: Iterable[Passage]) -> dict[int, set[int]]:
     """For the turn of each reply among these that was given anything, the keys of the passages that it was given."""
     if not (turns := list({passage.turn for passage in passages if _REPLY in passage.tags})):
         return {}
-    with store.database.read() as connection:
-        return {turn: set(given) for turn, given in connection.execute(_GIVEN, {"keys": turns}) if given}
+    return {turn: set(given) for turn, given in store.database.rows(_GIVEN, keys=turns) if given}
 
 
 def trace_echoes(database: Database, turn: NewTurn) -> None:

@@ -10,7 +10,7 @@ from proctor.storage import schema
 from proctor.storage.database import FORGETTING, Database, upsert
 
 FORMAT = 3
-"""Of stores and archives alike, and of the JSON in them. `migrations/format_N` holds the steps that lead to each."""
+"""Of stores and archives alike, and of the JSON in them. `migrations/format_N.py` is the step that leads to each."""
 
 FIRST_EMBEDDER, FIRST_ENCODER = "intfloat/e5-small-v2", "google/siglip-base-patch16-224"
 """The default models of formats 1 and 2. A store keeps them until `proctor reindex` moves it."""

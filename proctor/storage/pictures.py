@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import compress
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, exists, func, insert, select, update
@@ -51,22 +52,18 @@ class Pictures:
             .outerjoin(schema.turns, _turns.key == _files.turn)
             .where(_pictures.owner + 0 == owner, _pictures.key.in_(keys))
         )
-        with self._database.read() as connection:
-            return {row.key: _stored(owner, row) for row in connection.execute(query)}
+        return {row.key: _stored(owner, row) for row in self._database.rows(query)}
 
     def kinds(self, owner: int) -> list[Kind]:
         """Which of photos, charts and pages the owner has."""
         kinds: tuple[Kind, ...] = ("image", "chart", "page")
-        query = select(
-            *(exists().where(_pictures.owner == owner, _pictures.kind == kind, _HAS_PIXELS) for kind in kinds)
-        )
-        with self._database.read() as connection:
-            return [kind for kind, has in zip(kinds, connection.execute(query).one(), strict=True) if has]
+        theirs = exists().where(_pictures.owner == owner, _HAS_PIXELS)
+        query = select(*(theirs.where(_pictures.kind == kind) for kind in kinds))
+        return list(compress(kinds, self._database.rows(query)[0]))
 
     def with_digest(self, owner: int, digest: str) -> list[int]:
         query = select(_pictures.key).join(schema.files).where(_files.owner + 0 == owner, _files.digest == digest)
-        with self._database.read() as connection:
-            return list(connection.scalars(query.where(_HAS_PIXELS)))
+        return self._database.scalars(query.where(_HAS_PIXELS))
 
     def file_with_digest(self, owner: int, digest: str) -> HeldFile | None:
         """The owner's first copy of a file."""
@@ -76,16 +73,14 @@ class Pictures:
             .select_from(schema.files.outerjoin(schema.pictures))
             .where(_files.owner + 0 == owner, _files.digest == digest)
         )
-        with self._database.read() as connection:
-            row = connection.execute(query.group_by(*held).order_by(_files.key).limit(1)).first()
-        return None if row is None else HeldFile(*row)
+        rows = self._database.rows(query.group_by(*held).order_by(_files.key).limit(1))
+        return HeldFile(*rows[0]) if rows else None
 
     def vectors(self, keys: Collection[int], encoder: str) -> dict[int, tuple[Vector, float]]:
         """Each picture's vectors and its Align score, if this encoder has made them."""
         query = select(_pictures.key, _pictures.vectors, _pictures.align).where(_pictures.key.in_(keys))
-        with self._database.read() as connection:
-            rows = connection.execute(query.where(_pictures.encoder == encoder))
-            return {key: (unpack_matrix(data), align) for key, data, align in rows}
+        rows = self._database.rows(query.where(_pictures.encoder == encoder))
+        return {key: (unpack_matrix(data), align) for key, data, align in rows}
 
     def encode_again(self, kind: Kind, encoder: str) -> None:
         """Queue the pictures of this kind whose vectors another encoder made, and the notes that have none."""
@@ -97,9 +92,8 @@ class Pictures:
         self._queue_encoding(_pictures.encoder == encoder)
 
     def _queue_encoding(self, which: ColumnElement[bool]) -> None:
-        with self._database.read() as connection:
-            rows = connection.execute(select(_pictures.owner, _pictures.key, _pictures.kind).where(which)).all()
-        for owner, key, kind in rows:
+        stale = select(_pictures.owner, _pictures.key, _pictures.kind).where(which)
+        for owner, key, kind in self._database.rows(stale):
             with self._database.write() as connection:
                 change = Change(connection, owner)
                 if connection.scalar(select(exists().where(_pictures.key == key))):
@@ -148,9 +142,7 @@ class OutputCache:
 
     def get(self, digest: str, task: str) -> bytes | None:
         outputs = schema.model_outputs.c
-        with self._database.read() as connection:
-            query = select(outputs.value).where(outputs.digest == digest, outputs.task == task)
-            value: bytes | None = connection.scalar(query)
+        value: bytes | None = self._database.scalar(select(outputs.value).filter_by(digest=digest, task=task))
         return value
 
     def put(self, digest: str, task: str, value: bytes) -> None:
@@ -210,8 +202,7 @@ def was_seen_by(database: Database, digest: str, model: str) -> bool:
     """The name of a cached output begins with the model that made it."""
     outputs = schema.model_outputs.c
     theirs = exists().where(outputs.digest == digest, outputs.task.startswith(f"{model} ", autoescape=True))
-    with database.read() as connection:
-        return bool(connection.scalar(select(theirs)))
+    return bool(database.scalar(select(theirs)))
 
 
 def _first_copy(connection: Connection, owner: int, digest: str) -> int | None:

@@ -14,6 +14,7 @@ LEASE_SECONDS = 20.0
 MOST_ATTEMPTS = 4
 
 _jobs = schema.jobs.c
+_FREE = {"worker": None, "leased_until": 0.0}
 _ASKED_AGAIN = {
     "requests": _jobs.requests + 1,
     "failed": False,
@@ -22,6 +23,7 @@ _ASKED_AGAIN = {
 }
 _OUTDATED_ERROR = "It failed on turns that have changed since, so its message was not kept. Retry it."
 _ENQUEUE = prepared_upsert(schema.jobs, ["kind", "subject"], lambda _: _ASKED_AGAIN)
+_JOB = _jobs["key", "kind", "owner", "session", "picture", "requests", "attempts", "asked_at"]
 _UNREAD = (
     select(_jobs.failed, func.count())
     .where(_jobs.owner == bindparam("owner"), (_jobs.kind == "read") | (_jobs.kind == "caption"))
@@ -104,53 +106,39 @@ class Queue:
 
         `hurry` skips the delay of jobs that have not yet run.
         """
-        now, jobs = time.time(), schema.jobs.c
-        due = (jobs.due <= now) | (jobs.attempts == 0) if hurry else jobs.due <= now
-        ready = select(schema.jobs).where(self._doable, jobs.leased_until < now, due)
-        ready = ready.order_by(jobs.owner, jobs.priority, jobs.key)
-        with self._database.read() as connection:  # an idle worker takes no write lock
-            if connection.execute(ready.limit(1)).first() is None:
-                return []
+        now = time.time()
+        due = (_jobs.due <= now) | (_jobs.attempts == 0) if hurry else _jobs.due <= now
+        ready = select(schema.jobs).where(self._doable, _jobs.leased_until < now, due)
+        ready = ready.order_by(_jobs.owner, _jobs.priority, _jobs.key)
+        if not self._database.rows(ready.limit(1)):  # an idle worker takes no write lock
+            return []
         with self._database.write() as connection:
             free = ready.limit(8).with_for_update(skip_locked=True)
-            rows = connection.execute(free.where(jobs.owner > self._last_served)).all()
+            rows = connection.execute(free.where(_jobs.owner > self._last_served)).all()
             if not (rows := rows or connection.execute(free).all()):
                 return []
             first, self._last_served = rows[0], rows[0].owner
             alike = [row for row in rows if (row.kind, row.owner, row.attempts) == (first.kind, first.owner, 0)]
             rows = alike[: KINDS[first.kind].batch] or [first]  # a retry runs alone, so one bad file fails alone
-            lease = {"worker": worker, "leased_until": now + LEASE_SECONDS, "attempts": jobs.attempts + 1}
-            connection.execute(update(schema.jobs).where(jobs.key.in_([row.key for row in rows])).values(lease))
-        return [
-            Job(
-                row.key,
-                row.kind,
-                row.owner,
-                row.session or 0,
-                row.picture,
-                row.requests,
-                row.attempts + 1,
-                row.asked_at,
-                now,
-            )
-            for row in rows
-        ]
+            lease = {"worker": worker, "leased_until": now + LEASE_SECONDS, "attempts": _jobs.attempts + 1}
+            taking = update(schema.jobs).where(_jobs.key.in_([row.key for row in rows])).values(lease)
+            leased = sorted(connection.execute(taking.returning(*_JOB)), key=lambda row: row.key)
+        return [Job(**row._asdict() | {"session": row.session or 0}, claimed_at=now) for row in leased]
 
     def renew(self, worker: str) -> None:
-        self._update(schema.jobs.c.worker == worker, leased_until=time.time() + LEASE_SECONDS)
+        self._update(_jobs.worker == worker, leased_until=time.time() + LEASE_SECONDS)
 
     def release(self, worker: str) -> None:
         """Hand back a stopping worker's jobs, at no cost to their attempts."""
-        self._update(schema.jobs.c.worker == worker, **_FREE, attempts=schema.jobs.c.attempts - 1)
+        self._update(_jobs.worker == worker, **_FREE, attempts=_jobs.attempts - 1)
 
     def finish(self, done: Sequence[Job]) -> None:
-        jobs = schema.jobs.c
         with self._database.write() as connection:
             for job in done:
-                connection.execute(delete(schema.jobs).where(jobs.key == job.key, jobs.requests == job.requests))
+                connection.execute(delete(schema.jobs).where(_jobs.key == job.key, _jobs.requests == job.requests))
                 # One that was asked for again as it ran stays, dated so that a flush begun meanwhile waits for it.
                 anew = {**_FREE, "attempts": 0, "asked_at": job.claimed_at, "due": time.time() + KINDS[job.kind].delay}
-                connection.execute(update(schema.jobs).where(jobs.key == job.key).values(anew))
+                connection.execute(update(schema.jobs).where(_jobs.key == job.key).values(anew))
 
     def fail(self, job: Job, error: str) -> bool:
         """Note a failure. Returns whether the job is now set aside."""
@@ -162,49 +150,40 @@ class Queue:
         return failed
 
     def retry_failed(self) -> None:
-        self._update(schema.jobs.c.failed, failed=False, attempts=0, asked_at=time.time())
+        self._update(_jobs.failed, failed=False, attempts=0, asked_at=time.time())
 
     def waiting(self, asked_before: float | None = None) -> int:
-        jobs = schema.jobs.c
-        in_time = true() if asked_before is None else jobs.asked_at <= asked_before
-        with self._database.read() as connection:
-            return connection.scalar(select(func.count()).select_from(schema.jobs).where(self._doable, in_time)) or 0
+        in_time = true() if asked_before is None else _jobs.asked_at <= asked_before
+        return int(self._database.scalar(select(func.count()).select_from(schema.jobs).where(self._doable, in_time)))
 
     def any_waiting(self, asked_before: float) -> bool:
         """Unlike a count, this takes no longer when the queue is long."""
-        with self._database.read() as connection:
-            return bool(connection.scalar(select(exists().where(self._doable, _jobs.asked_at <= asked_before))))
+        return bool(self._database.scalar(select(exists().where(self._doable, _jobs.asked_at <= asked_before))))
 
     def left_to_others(self) -> int:
         """How many jobs wait for a manager that this process lacks."""
         others = select(func.count()).select_from(schema.jobs).where(~_jobs.failed, ~self._doable)
-        with self._database.read() as connection:
-            return connection.scalar(others) or 0
+        return int(self._database.scalar(others))
 
     def unfinished(self, user: str | None = None, *, failed_only: bool = False) -> list[JobStatus]:
-        jobs, owners = schema.jobs.c, schema.owners.c
+        owners = schema.owners.c
         name = func.coalesce(schema.files.c.name, schema.sessions.c.name, "all sessions")
         query = (
-            select(jobs.kind, owners.name, name, schema.pictures.c.page, jobs.failed, jobs.error)
-            .join(schema.owners, owners.key == jobs.owner)
-            .outerjoin(schema.sessions, schema.sessions.c.key == jobs.session)
-            .outerjoin(schema.pictures, schema.pictures.c.key == jobs.picture)
+            select(_jobs.kind, owners.name, name, schema.pictures.c.page, _jobs.failed, _jobs.error)
+            .join(schema.owners, owners.key == _jobs.owner)
+            .outerjoin(schema.sessions, schema.sessions.c.key == _jobs.session)
+            .outerjoin(schema.pictures, schema.pictures.c.key == _jobs.picture)
             .outerjoin(schema.files, schema.files.c.key == schema.pictures.c.file)
-            .where(true() if user is None else owners.name == user, jobs.failed if failed_only else true())
-            .order_by(jobs.failed.desc(), jobs.key)
+            .where(true() if user is None else owners.name == user, _jobs.failed if failed_only else true())
+            .order_by(_jobs.failed.desc(), _jobs.key)
         )
-        with self._database.read() as connection:
-            return [JobStatus(*row) for row in connection.execute(query)]
+        return [JobStatus(*row) for row in self._database.rows(query)]
 
     def unread_pictures(self, owner: int) -> tuple[int, int]:
         """How many of a user's pictures and pages still wait for their text, and how many failed to get it."""
-        with self._database.read() as connection:
-            counts = {bool(failed): count for failed, count in connection.execute(_UNREAD, {"owner": owner})}
+        counts = {bool(failed): count for failed, count in self._database.rows(_UNREAD, owner=owner)}
         return counts.get(False, 0), counts.get(True, 0)
 
     def _update(self, which: ColumnElement[bool], **values: object) -> None:
         with self._database.write() as connection:
             connection.execute(update(schema.jobs).where(which).values(values))
-
-
-_FREE = {"worker": None, "leased_until": 0.0}

@@ -15,9 +15,8 @@ from proctor.errors import InputError, ProctorError, StoreError
 from proctor.storage import schema
 from proctor.storage.blobs import open_blobs
 from proctor.storage.database import Database
-from proctor.storage.derived.digests import Digests
 from proctor.storage.derived.entries import Entries
-from proctor.storage.derived.filing import Filing
+from proctor.storage.derived.filing import Digests, Filing
 from proctor.storage.derived.notes import Notes
 from proctor.storage.derived.sessions import Sessions
 from proctor.storage.format import read_setting, write_setting
@@ -150,8 +149,7 @@ class Store:
     def _sweep_index(self) -> None:
         """Take what was forgotten out of a server's index, also for calls that were cut short or found it down."""
         settings = schema.settings.c
-        with self.database.read() as connection:
-            owed = connection.execute(select(schema.settings).where(settings.name.startswith(_STILL_INDEXED))).all()
+        owed = self.database.rows(select(schema.settings).where(settings.name.startswith(_STILL_INDEXED)))
         for name, owner in owed:
             self.index.catch_up(Owner(owner, "", self.passages.version(owner), 0, 0))
             with self.database.write() as connection:

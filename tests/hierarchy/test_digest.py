@@ -8,8 +8,7 @@ import pytest
 
 from proctor import ProctorError
 from proctor.costs.tokens import count_tokens
-from proctor.maintenance.archive import Archive
-from proctor.maintenance.exports import export_archive
+from proctor.maintenance.archive import Archive, export_archive
 from proctor.maintenance.imports import import_archive
 from tests.hierarchy.helpers import Scripted, digest, entries, reply
 

@@ -3,8 +3,7 @@ from contextlib import closing
 import pytest
 
 from proctor import File, InputError
-from proctor.maintenance.archive import Archive
-from proctor.maintenance.exports import export_archive
+from proctor.maintenance.archive import Archive, export_archive
 from proctor.maintenance.imports import import_archive
 from tests.disk import files_holding
 

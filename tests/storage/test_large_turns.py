@@ -8,9 +8,8 @@ import pytest
 from sqlalchemy import Engine, event, func, select, update
 
 from proctor import File
-from proctor.maintenance.archive import Archive
+from proctor.maintenance.archive import Archive, export_archive
 from proctor.maintenance.check import check
-from proctor.maintenance.exports import export_archive
 from proctor.maintenance.imports import import_archive
 from proctor.storage import schema
 from proctor.storage.turns.rows import PASSAGES_AT_ONCE, PATIENCE_SECONDS

@@ -5,8 +5,7 @@ from contextlib import closing
 import pytest
 
 from proctor import ModelError
-from proctor.maintenance.archive import Archive
-from proctor.maintenance.exports import export_archive
+from proctor.maintenance.archive import Archive, export_archive
 from proctor.maintenance.imports import import_archive
 from proctor.maintenance.reindex import move_to_defaults
 from proctor.models.embedders import DEFAULT_EMBEDDER

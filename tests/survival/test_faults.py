@@ -11,8 +11,8 @@ import psutil
 import pytest
 
 from proctor import File, ProctorError
+from proctor.maintenance.archive import export_archive
 from proctor.maintenance.check import check
-from proctor.maintenance.exports import export_archive
 from proctor_benchmarks.faults.stand_ins import open_instant, warm_context
 from proctor_benchmarks.speed.rig import text_pdf
 from tests.disk import files_holding

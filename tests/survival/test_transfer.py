@@ -8,9 +8,8 @@ from sqlalchemy import JSON, func, select
 
 from proctor import ProctorError
 from proctor.ledger.budgets import Spending
-from proctor.maintenance.archive import CARRIED, Archive
+from proctor.maintenance.archive import CARRIED, Archive, export_archive
 from proctor.maintenance.check import check
-from proctor.maintenance.exports import export_archive
 from proctor.maintenance.imports import import_archive
 from proctor.retrieval.recipes import replay
 from proctor.storage import ledger_schema, schema

@@ -29,16 +29,15 @@ class Enrichment:
     """Runs a batch of jobs, and enters what they paid for in the ledger even if they fail."""
 
     def __init__(self, parts: Parts) -> None:
-        self._parts, self._unannounced_vision = parts, parts.default_vision
-        pictures, notes = PictureJobs(parts), NoteJobs(parts)
+        self._parts, self._store, self._unannounced_vision = parts, parts.store, parts.default_vision
         self._handlers: dict[str, Handler] = {
-            "read": pictures.read,
-            "caption": pictures.caption,
-            "encode": pictures.encode,
+            "read": self._read,
+            "caption": self._caption,
+            "encode": self._encode,
             "summarise": self._summarise,
             "organise": ManagerJob(parts).organise,
-            "pack_notes": notes.pack_notes,
-            "encode_note": notes.encode_note,
+            "pack_notes": self._pack_notes,
+            "encode_note": self._encode_note,
         }
 
     def __call__(self, jobs: list[Job]) -> None:
@@ -49,15 +48,14 @@ class Enrichment:
             self._handlers[jobs[0].kind](jobs, calls)
         finally:
             if calls:
-                owner = self._parts.store.passages.owner_by_key(jobs[0].owner)
+                owner = self._store.passages.owner_by_key(jobs[0].owner)
                 user, seconds = owner.name if owner else None, time.perf_counter() - started
-                self._parts.ledger.record(
-                    LedgerEntry("index", user, calls[0].model, calls, seconds, owner=jobs[0].owner)
-                )
+                entry = LedgerEntry("index", user, calls[0].model, calls, seconds, owner=jobs[0].owner)
+                self._parts.ledger.record(entry)
 
     def _summarise(self, jobs: list[Job], calls: list[Call]) -> None:
         for job in jobs:
-            model, sessions = self._parts.summarizer, self._parts.store.sessions
+            model, sessions = self._parts.summarizer, self._store.sessions
             if model is None or not (turns := sessions.sample(job.session, SAMPLED_TURNS)):
                 continue
             reply, call = ask_for_summary(turns, model)
@@ -68,33 +66,17 @@ class Enrichment:
             calls += self._parts.embedder.fill([summary])
             sessions.set_summary(job.owner, job.session, summary, turns)
 
-    def _warn_of_weaker_vision(self) -> None:
-        default = self._unannounced_vision
-        if default and (chosen := self._parts.store.setting("vision")) not in (None, default):
-            self._unannounced_vision = None
-            logger.warning(
-                "This memory was last given the vision model %s, but none was named this time, so pictures are being "
-                "described by the weaker %s. Name the one you want with vision= or --vision.",
-                chosen,
-                default,
-            )
-
-
-class PictureJobs:
-    def __init__(self, parts: Parts) -> None:
-        self._parts, self._store = parts, parts.store
-
-    def read(self, jobs: list[Job], calls: list[Call]) -> None:
+    def _read(self, jobs: list[Job], calls: list[Call]) -> None:
         describer = self._parts.describer
         for job, picture in self._pictures(jobs):
             surrogate = describer.read(picture)
-            self._describe(calls, job, picture, surrogate, ["caption"] * describer.wants_caption(surrogate))
+            self._describe(calls, job, picture, surrogate, ["caption"] if describer.wants_caption(surrogate) else [])
 
-    def caption(self, jobs: list[Job], calls: list[Call]) -> None:
+    def _caption(self, jobs: list[Job], calls: list[Call]) -> None:
         for job, picture in self._pictures(jobs):
             self._describe(calls, job, picture, self._parts.describer.caption(picture, calls.append), [])
 
-    def encode(self, jobs: list[Job], calls: list[Call]) -> None:
+    def _encode(self, jobs: list[Job], calls: list[Call]) -> None:
         for _, picture in self._pictures(jobs):
             encoder, outputs = self._parts.encoders.of(picture.kind), self._store.outputs
             task = f"{encoder.name} page {picture.page}"
@@ -114,12 +96,7 @@ class PictureJobs:
         calls += self._parts.embedder.fill(passages, vectors_for_picture(self._store.database, picture))
         self._store.pictures.describe(job, new.kind, new.fidelity, new.to_json(), passages, then)
 
-
-class NoteJobs:
-    def __init__(self, parts: Parts) -> None:
-        self._parts, self._store = parts, parts.store
-
-    def pack_notes(self, jobs: list[Job], calls: list[Call]) -> None:
+    def _pack_notes(self, jobs: list[Job], calls: list[Call]) -> None:
         [job], notes = jobs, self._store.notes
         while self._parts.settings.colglyph and notes.waiting_tokens(job.owner) >= _TOKENS_BEFORE_TRYING:
             typesetter = self._parts.pixels.typesetter(PageStyle())
@@ -127,22 +104,34 @@ class NoteJobs:
             notes.keep_as_text([turn for turn, can in drawable.items() if not can])
             pages = list(pack_pages(filter(drawable.get, drawable), typesetter))[:-1]  # the last waits to be filled
             for note, turns in pages:
-                self._add(calls, job, note, typesetter.size_of(note.lines), turns)
+                self._add_note(calls, job, note, typesetter.size_of(note.lines), turns)
             if len(drawable) < _TURNS_AT_ONCE or (not pages and all(drawable.values())):
                 return
 
-    def encode_note(self, jobs: list[Job], calls: list[Call]) -> None:
+    def _encode_note(self, jobs: list[Job], calls: list[Call]) -> None:
         [job], encoder = jobs, self._parts.encoders.note
         keys = [job.picture] if job.picture and self._parts.settings.colglyph else []
         for picture in self._store.pictures.get(job.owner, keys).values():
             image = self._parts.pixels.load(picture, max(picture.size))
-            self._store.pictures.set_vectors(
-                picture, encoder.name, *encode_note(Note(**picture.surrogate), image, encoder)
-            )
+            vectors, align = encode_note(Note(**picture.surrogate), image, encoder)
+            self._store.pictures.set_vectors(picture, encoder.name, vectors, align)
 
-    def _add(self, calls: list[Call], job: Job, note: Note, size: tuple[int, int], turns: list[SpokenTurn]) -> None:
+    def _add_note(
+        self, calls: list[Call], job: Job, note: Note, size: tuple[int, int], turns: list[SpokenTurn]
+    ) -> None:
         first, last = (pick(turn.at.date() for turn in turns) for pick in (min, max))
         period = f"on {first}" if first == last else f"from {first} to {last}"
         lead = NewPassage("note", f"The image shows what was said {period}.", ("note",))
         calls += self._parts.embedder.fill([lead])
         self._store.notes.add(job, note.to_json(), size, lead, turns)
+
+    def _warn_of_weaker_vision(self) -> None:
+        default = self._unannounced_vision
+        if default and (chosen := self._parts.store.setting("vision")) not in (None, default):
+            self._unannounced_vision = None
+            logger.warning(
+                "This memory was last given the vision model %s, but none was named this time, so pictures are being "
+                "described by the weaker %s. Name the one you want with vision= or --vision.",
+                chosen,
+                default,
+            )

@@ -14,8 +14,8 @@ from proctor_integrations.cli import options, output
 from proctor_integrations.cli.stores import IndexingModels, SearchModels, open_memory, open_store
 
 if TYPE_CHECKING:
+    from proctor.maintenance.archive import Moved
     from proctor.maintenance.check import Problem
-    from proctor.maintenance.exports import Moved
     from proctor.storage.queue import JobStatus
     from proctor_graphs.memory import Memory
 
@@ -149,7 +149,7 @@ def export(
     archive: Annotated[Path, typer.Argument(help="The ZIP file to write. It must not exist yet.")], chosen: Transferring
 ) -> None:
     """Write the whole memory, or one user's, to an archive."""
-    from proctor.maintenance.exports import export_archive
+    from proctor.maintenance.archive import export_archive
 
     with open_store(chosen.path) as store, output.progress("Exporting") as report:
         moved = export_archive(store, archive, chosen.user, report)

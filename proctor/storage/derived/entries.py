@@ -76,8 +76,7 @@ class Entries:
         unsorted = select(_turns.key).where(_turns.owner == owner, awaits_manager())
         turns = union(vault_turns(owner), unsorted)
         own = select(_passages.key).where(_passages.turn.in_(turns))
-        with self._database.read() as connection:
-            return frozenset(connection.scalars(union(own, select(_links.passage).where(_links.turn.in_(turns)))))
+        return frozenset(self._database.scalars(union(own, select(_links.passage).where(_links.turn.in_(turns)))))
 
     def _select(self, owner: int, which: ColumnElement[bool]) -> list[FiledEntry]:
         own = _entries.passage, _entries.lineage, _entries.store, _entries.since, _passages.text, _passages.at
@@ -90,9 +89,8 @@ class Entries:
             .order_by(_entries.first_turn, _entries.passage, _turns.timestamp, _turns.key)
         )
         by_entry = defaultdict(list)
-        with self._database.read() as connection:
-            for row in connection.execute(query):
-                by_entry[row.passage].append(row)
+        for row in self._database.rows(query):
+            by_entry[row.passage].append(row)
         entries: list[FiledEntry] = []
         next_told, next_begins = dict[str, datetime](), dict[str, datetime]()  # by lineage
         for rows in sorted(by_entry.values(), key=lambda rows: timestamp(datetime.fromisoformat(rows[0].at)))[::-1]:

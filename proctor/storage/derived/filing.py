@@ -1,10 +1,10 @@
-"""The manager's writes: which turns wait for it, what it made of them, and undoing that when one is forgotten."""
+"""The manager's work: which turns wait for it, its entries and digests, and undoing those when a turn is forgotten."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, Connection, Select, delete, exists, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Select, bindparam, delete, exists, func, insert, select, update
 
 from proctor.errors import StoreError
 from proctor.storage import queue, schema
@@ -13,10 +13,17 @@ from proctor.storage.database import Database, batches
 from proctor.storage.derived.entries import UNORGANISED, vault_turns
 from proctor.storage.derived.notes import remove_notes, remove_notes_of
 from proctor.storage.derived.sessions import SESSION_TURNS, SessionTurn
-from proctor.storage.records import NewPassage, Vector, timestamp, unpack_vector
+from proctor.storage.passages import Passages
+from proctor.storage.records import NewPassage, Passage, Vector, timestamp, unpack_vector
 
 _entries, _passages, _links, _turns = schema.memory_entries.c, schema.passages.c, schema.derivations.c, schema.turns.c
 _lines, _organised = schema.digest_lines.c, schema.organised_turns.c
+
+
+SECTIONS = ("wishes", "health", "people", "home", "work", "coming", "open", "other")
+"""In the order that they are read in. A digest that is over its limit loses lines from the last."""
+
+_SHOWN = select(_lines.passage, _lines.section).where(_lines.owner == bindparam("owner"), ~_lines.struck)
 
 
 @dataclass(frozen=True)
@@ -65,22 +72,18 @@ class Filing:
         set_aside = exists().where(jobs.kind == "organise", jobs.subject == _turns.owner, jobs.failed)
         backlog = select(_turns.owner).join(schema.owners).where(schema.owners.c.name.is_not(None))
         backlog = backlog.where(UNORGANISED, ~set_aside).group_by(_turns.owner).order_by(_turns.owner)
-        with self._database.read() as connection:
-            owners = connection.scalars(backlog.having(func.sum(_turns.tokens) >= least_tokens)).all()
-        for owner in owners:
+        for owner in self._database.scalars(backlog.having(func.sum(_turns.tokens) >= least_tokens)):
             self.queue_user(owner)
 
     def waiting(self, owner: int) -> list[int]:
         """The keys of the turns that the manager has not yet filed, in the order said."""
         query = select(_turns.key).where(_turns.owner == owner, UNORGANISED).order_by(_turns.timestamp, _turns.key)
-        with self._database.read() as connection:
-            return list(connection.scalars(query))
+        return self._database.scalars(query)
 
     def filed_before(self, owner: int, turn: SessionTurn, most: int) -> list[int]:
         """The keys of the last filed turns that were said before this one."""
         query = select(_turns.key).where(_turns.owner == owner, ~UNORGANISED, _turns.timestamp <= timestamp(turn.at))
-        with self._database.read() as connection:
-            return list(connection.scalars(query.order_by(_turns.timestamp.desc(), _turns.key.desc()).limit(most)))
+        return self._database.scalars(query.order_by(_turns.timestamp.desc(), _turns.key.desc()).limit(most))
 
     def turns(self, keys: Collection[int]) -> list[SessionTurn]:
         with self._database.read() as connection:
@@ -115,8 +118,7 @@ class Filing:
 
     def _vectors(self, name: ColumnElement[int], which: ColumnElement[bool]) -> dict[int, Vector]:
         query = select(name, _passages.vector).where(which).order_by(_passages.key.desc())
-        with self._database.read() as connection:
-            return {key: unpack_vector(vector) for key, vector in connection.execute(query)}
+        return {key: unpack_vector(vector) for key, vector in self._database.rows(query)}
 
 
 def remove_entries_of(change: Change, turns: Sequence[int]) -> None:
@@ -184,3 +186,52 @@ def _remove(change: Change, keys: Collection[int], *, withdrawn: bool) -> None:
     lineages = select(_entries.lineage).where(_entries.passage.in_(keys)).correlate(None)
     remove_notes(change, _passages.picture.in_(select(_entries.note).where(_entries.lineage.in_(lineages))))
     change.remove_passages(_passages.key.in_(keys), withdrawn=withdrawn)
+
+
+@dataclass(frozen=True)
+class DigestLine:
+    passage: Passage
+    section: str
+    turns: dict[int, str]  # the ids of its sources by their keys, oldest first
+    struck: bool
+
+
+class Digests:
+    """The manager's short account of what holds now for a user. Each line is a passage that cites its turns."""
+
+    def __init__(self, database: Database) -> None:
+        self._database, self._passages = database, Passages(database)
+
+    def lines(self, owner: int) -> list[Passage]:
+        """By section, and then oldest first. Each is dated as its latest source is."""
+        sections = {row.passage: row.section for row in self._database.rows(_SHOWN, owner=owner)}
+        found = self._passages.by_key(owner, list(sections))
+        return sorted(found, key=lambda line: _place(sections[line.key], line))
+
+    def with_sources(self, owner: int) -> list[DigestLine]:
+        """In the same order, and with the lines that were struck."""
+        query = (
+            select(_lines.passage, _lines.section, _lines.struck, _turns.key, _turns.id)
+            .join(schema.derivations, _links.passage == _lines.passage)
+            .join(schema.turns, _turns.key == _links.turn)
+            .where(_lines.owner == owner)
+            .order_by(_turns.timestamp, _turns.key)
+        )
+        rows = self._database.rows(query)
+        passages = {found.key: found for found in self._passages.by_key(owner, list({row.passage for row in rows}))}
+        lines: dict[int, DigestLine] = {}
+        for key, section, struck, turn, turn_id in rows:
+            if key in passages:
+                lines.setdefault(key, DigestLine(passages[key], section, {}, struck)).turns[turn] = turn_id
+        return sorted(lines.values(), key=lambda line: _place(line.section, line.passage))
+
+    def strike(self, owner: int, keys: Collection[int]) -> bool:
+        """Take lines out of the digest. They stay on file, so that the manager can be told not to write them again."""
+        chosen = update(schema.digest_lines).where(_lines.owner == owner, _lines.passage.in_(keys), ~_lines.struck)
+        with self._database.write() as connection:
+            Change(connection, owner)  # waits for a rewrite that is being committed
+            return connection.execute(chosen.values(struck=True)).rowcount > 0
+
+
+def _place(section: str, line: Passage) -> tuple[int, int, int]:
+    return SECTIONS.index(section), line.at.toordinal(), line.key

@@ -23,8 +23,7 @@ class Notes:
         self._database = database
 
     def waiting_tokens(self, owner: int) -> int:
-        with self._database.read() as connection:
-            return int(connection.scalar(select(func.sum(_turns.tokens)).where(_is_waiting(owner))) or 0)
+        return int(self._database.scalar(select(func.sum(_turns.tokens)).where(_is_waiting(owner))) or 0)
 
     def waiting_turns(self, owner: int, most: int) -> list[SpokenTurn]:
         """The first turns that are on no note and have not been ruled out, session by session."""
@@ -69,8 +68,7 @@ class Notes:
         """For each of these turns that is on a note, that note's picture."""
         query = select(_links.turn, _passages.picture).join(schema.passages, _passages.key == _links.passage)
         query = query.where(_links.turn.in_(turns), _passages.tags == "note", _passages.owner + 0 == owner)
-        with self._database.read() as connection:
-            return {row.turn: row.picture for row in connection.execute(query)}
+        return {row.turn: row.picture for row in self._database.rows(query)}
 
 
 def remove_notes_of(change: Change, turns: Sequence[int]) -> None:

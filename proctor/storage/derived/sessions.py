@@ -70,9 +70,8 @@ class Sessions:
         query = select(_turns.id, _turns.fingerprint).join_from(schema.turns, schema.sessions)
         query = query.join(schema.owners, schema.owners.c.key == _sessions.owner)
         query = query.where(schema.owners.c.name == user, theirs)
-        with self._database.read() as connection:
-            rows = connection.execute(query.order_by(_turns.session.desc(), _turns.position.desc()).limit(most))
-            return [(row.id, row.fingerprint) for row in rows]
+        rows = self._database.rows(query.order_by(_turns.session.desc(), _turns.position.desc()).limit(most))
+        return [(row.id, row.fingerprint) for row in rows]
 
     def holds(self, user: str, turn_id: str) -> bool:
         return bool(self.held(user, [turn_id]))
@@ -80,7 +79,5 @@ class Sessions:
     def held(self, user: str, turn_ids: Collection[str]) -> list[str]:
         """Those of these ids that the user has a turn under."""
         query = select(_turns.id).join(schema.owners).where(schema.owners.c.name == user)
-        with self._database.read() as connection:
-            return [
-                id for some in batches(list(turn_ids)) for id in connection.scalars(query.where(_turns.id.in_(some)))
-            ]
+        queries = (query.where(_turns.id.in_(some)) for some in batches(list(turn_ids)))
+        return [id for query in queries for id in self._database.scalars(query)]

@@ -165,10 +165,8 @@ class SyncedIndex:
 
     def matrices(self, keys: Sequence[int]) -> dict[int, Vector]:
         """The visual vectors of these passages' pictures, for an index that cannot hold them."""
-        passages, vectors = schema.passages.c, schema.pictures.c.vectors
-        query = select(passages.key, vectors).join(schema.pictures).where(passages.key.in_(keys), vectors.is_not(None))
-        with self._database.read() as connection:
-            return {key: unpack_matrix(data) for key, data in connection.execute(query)}
+        query = select(_passages.key, _pictures.vectors).join(schema.pictures).where(_passages.key.in_(keys))
+        return {key: unpack_matrix(data) for key, data in self._database.rows(query) if data is not None}
 
     def close(self) -> None:
         """The next search opens it again."""

@@ -59,6 +59,5 @@ def upgrade_user(change: Change) -> None:
         {"turn": key, "time": time} for key, at, old in rows if (time := timestamp(datetime.fromisoformat(at))) != old
     ]
     if moved:
-        connection.execute(
-            update(schema.turns).where(turns.key == bindparam("turn")).values(timestamp=bindparam("time")), moved
-        )
+        move = update(schema.turns).where(turns.key == bindparam("turn")).values(timestamp=bindparam("time"))
+        connection.execute(move, moved)

@@ -1,12 +1,10 @@
 """Creating a store's tables, or upgrading them in one transaction: whatever stops it leaves the old store as it was."""
 
 import logging
-import pkgutil
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from importlib import import_module
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection, bindparam, select, update
@@ -51,12 +49,8 @@ class Step:
 
 
 def step_names(after: int = 1) -> list[str]:
-    """Of the steps from that format to today's, in order. A format is one module, or a package of them."""
-    names = []
-    for name in (f"format_{number}" for number in range(after + 1, FORMAT + 1)):
-        parts = pkgutil.iter_modules([str(Path(__file__).with_name(name))])
-        names += sorted(f"{name}.{part.name}" for part in parts) or [name]
-    return names
+    """Of the modules that lead from that format to today's, in order."""
+    return [f"format_{number}" for number in range(after + 1, FORMAT + 1)]
 
 
 def load_step(name: str) -> Step:
@@ -82,8 +76,7 @@ def prepare(database: Database, names: Sequence[str] | None = None, load: Callab
 
 
 def _owed(connection: Connection, names: Sequence[str]) -> list[str]:
-    done = read_setting(connection, "steps") or []
-    done += [name.partition(".")[0] for name in done]  # a released format's steps may since have become one module
+    done = [name.partition(".")[0] for name in read_setting(connection, "steps") or []]  # format 2 was in parts
     return [name for name in names if name not in done]
 
 

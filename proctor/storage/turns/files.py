@@ -13,11 +13,11 @@ from proctor.storage import schema
 from proctor.storage.database import Database, batches
 from proctor.storage.provenance import TURN_ORIGIN, origin_of
 from proctor.storage.records import Metadata
-from proctor.storage.schema import files, owners
 from proctor.storage.scope import Scope, wanted_labels
 from proctor.text.names import file_handle, own_name
 
 _files, _turns, _pictures, _passages = schema.files.c, schema.turns.c, schema.pictures.c, schema.passages.c
+_owners = schema.owners.c
 _HAS_PIXELS = exists().where(_pictures.file == _files.key, _pictures.width > 0)
 _ROWS = (
     select(_files.key, _files.owner, _files.turn, _files.name, _files.digest, _files.mime, _files.caption, _HAS_PIXELS)
@@ -72,25 +72,22 @@ class Files:
         """Their surrogates, by number."""
         tabled = select(_passages.picture).where(_passages.file == file.key, _passages.tags.contains("table"))
         query = select(_pictures.page, _pictures.surrogate).where(_pictures.key.in_(tabled)).order_by(_pictures.page)
-        with self._database.read() as connection:
-            return {row.page: row.surrogate for row in connection.execute(query)}
+        return {row.page: row.surrogate for row in self._database.rows(query)}
 
     def page_texts(self, file: FileRow) -> list[str]:
         """What is indexed for each page. A file that has no pages counts as one."""
         query = select(_pictures.page, _passages.text).select_from(schema.passages.outerjoin(schema.pictures))
         query = query.where(_passages.file == file.key).order_by(_pictures.page, _passages.picture, _passages.ordinal)
         pages = defaultdict(list)
-        with self._database.read() as connection:
-            for page, text in connection.execute(query):
-                pages[page].append(text)
+        for page, text in self._database.rows(query):
+            pages[page].append(text)
         return ["\n".join(texts) for texts in pages.values()] or [""]
 
     def is_being_read(self, file: FileRow, jobs: Sequence[str] = ("read", "caption")) -> bool:
         """Whether OCR or a caption for it, or for a file inside it, is still to come."""
         theirs = select(_pictures.key).join(schema.files).where((_files.key == file.key) | is_inside(file))
         waits = exists().where(schema.jobs.c.picture.in_(theirs), schema.jobs.c.kind.in_(jobs))
-        with self._database.read() as connection:
-            return bool(connection.scalar(select(waits)))
+        return bool(self._database.scalar(select(waits)))
 
     def _select(self, *conditions: ColumnElement[bool], most: int | None = None) -> list[FileRow]:
         with self._database.read() as connection, connection.execute(self._rows.where(*conditions)) as rows:
@@ -121,19 +118,17 @@ class HeldTurn:
 
 def held_turns(database: Database, user: str, turn_ids: Collection[str]) -> dict[str, HeldTurn]:
     sent = (_files.turn == _turns.key) & ~_files.name.contains("/")
-    query = select(_turns.id, _turns.at, _turns.messages, _files.digest).where(owners.c.name == user)
-    query = query.select_from(schema.turns.join(owners).outerjoin(files, sent))
+    query = select(_turns.id, _turns.at, _turns.messages, _files.digest).where(_owners.name == user)
+    query = query.select_from(schema.turns.join(schema.owners).outerjoin(schema.files, sent))
     held: dict[str, HeldTurn] = {}
-    with database.read() as connection:
-        for some in batches(list(turn_ids)):
-            for turn_id, at, messages, digest in connection.execute(query.where(_turns.id.in_(some))):
-                turn = HeldTurn(datetime.fromisoformat(at), [message["text"] for message in messages], set())
-                held.setdefault(turn_id, turn).digests.update(filter(None, [digest]))
+    for some in batches(list(turn_ids)):
+        for turn_id, at, messages, digest in database.rows(query.where(_turns.id.in_(some))):
+            turn = HeldTurn(datetime.fromisoformat(at), [message["text"] for message in messages], set())
+            held.setdefault(turn_id, turn).digests.update(filter(None, [digest]))
     return held
 
 
 def has_documents(database: Database, users: Collection[str]) -> bool:
     """Whether any of these users holds a file that is not an image."""
-    theirs = files.c.owner.in_(select(owners.c.key).where(owners.c.name.in_(users)))
-    with database.read() as connection:
-        return bool(connection.scalar(select(exists().where(theirs, ~files.c.mime.startswith("image/")))))
+    theirs = _files.owner.in_(select(_owners.key).where(_owners.name.in_(users)))
+    return bool(database.scalar(select(exists().where(theirs, ~_files.mime.startswith("image/")))))

@@ -13,7 +13,7 @@ from proctor.errors import InputError
 from proctor.storage import queue, schema
 from proctor.storage.blobs import doubt_blobs_of
 from proctor.storage.change import Change
-from proctor.storage.database import Database, batches
+from proctor.storage.database import Database, batches, filling
 from proctor.storage.derived.filing import remove_entries_of
 from proctor.storage.derived.notes import remove_notes_of
 from proctor.storage.echoes import copies_of, erase_sentences
@@ -53,10 +53,11 @@ class Forgetting:
         return Forgotten(count, list(self._edited), self._may_repeat())
 
     def _turns(self, chosen: Sequence[Select[int]]) -> int:
-        with self._database.read() as connection:
-            sizes = [row for query in chosen for row in connection.execute(query.add_columns(_turns.tokens))]
+        sizes = [row for query in chosen for row in self._database.rows(query.add_columns(_turns.tokens))]
         self._going, count = {key for key, _ in sizes}, 0
-        for keys in _steps([(key, tokens) for key, tokens in sizes]):
+        least = LARGE_TOKENS // _TURNS_AT_ONCE  # even the shortest turn takes some time
+        for step in filling(sizes, lambda turn: max(turn.tokens, least), LARGE_TOKENS):
+            keys = [key for key, _ in step]
             self._before_removing(_passages.turn.in_(keys))
             with self._step(self._owner) as change:
                 count += Removal(change, self._session_jobs).of_turns(keys)
@@ -67,8 +68,7 @@ class Forgetting:
         is_inside = func.substr(_files.name, 1, len(name) + 1) == f"{name}/"
         is_alike = is_inside | (_files.name == name) | (_files.handle == file_handle(name))
         query = select(_files.turn, _files.key, _files.name).where(_files.owner == self._owner, is_alike)
-        with self._database.read() as connection:
-            alike = [row for turns in chosen for row in connection.execute(query.where(_files.turn.in_(turns)))]
+        alike = [row for turns in chosen for row in self._database.rows(query.where(_files.turn.in_(turns)))]
         if (meant := names_meant_by(name, [file.name for file in alike])) and meant != [name]:
             near = " or ".join(map(repr, meant))
             raise InputError(f"No file is named exactly {name!r}, so nothing was forgotten. Did you mean {near}?")
@@ -92,9 +92,8 @@ class Forgetting:
             count = sum(map(removal.of_turns, batches(late)))
             change.remove_passages((_passages.owner == self._owner) & _passages.turn.is_(None), withdrawn=True)
             in_use = select(schema.large_turns.c.session).where(schema.large_turns.c.owner == self._owner)
-            connection.execute(
-                delete(schema.sessions).where(_sessions.owner == self._owner, _sessions.key.not_in(in_use))
-            )
+            unused = _sessions.owner == self._owner, _sessions.key.not_in(in_use)
+            connection.execute(delete(schema.sessions).where(*unused))
             connection.execute(update(schema.owners).where(schema.owners.c.key == self._owner).values(name=None))
             note_forgotten_bytes(connection)
         return count
@@ -149,17 +148,6 @@ def _chosen(owner: int, turn_id: str | Collection[str] | None, session: str | No
         return [query]
     ids = [turn_id] if isinstance(turn_id, str) else list(set(turn_id))
     return [query.where(_turns.id.in_(some)) for some in batches(ids)]
-
-
-def _steps(sizes: Sequence[tuple[int, int]]) -> Iterator[list[int]]:
-    step, total = list[int](), 0
-    for key, tokens in sizes:
-        step.append(key)
-        if (total := total + tokens) >= LARGE_TOKENS or len(step) == _TURNS_AT_ONCE:
-            yield step
-            step, total = [], 0
-    if step:
-        yield step
 
 
 def _words_of(connection: Connection, going: ColumnElement[bool]) -> set[int]:

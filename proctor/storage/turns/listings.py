@@ -75,13 +75,11 @@ def _page(connection: Connection, listing: Listing, *, of_files: bool) -> list[i
         query = query.join(schema.sessions).where(_sessions.name == listing.session, _sessions.named)
     order = _turns.timestamp, _turns.session, _turns.position, key
     query = query.order_by(*(column.desc() if listing.newest_first else column for column in order))
-    matches = None if listing.matching is None else matches_of(connection, owner, listing.matching)
-    matching = None if matches is None else matches.files if of_files else matches.turns
+    matches = None if listing.matching is None else _matches(connection, owner, listing.matching)
+    matching = None if matches is None else {file if of_files else turn for turn, file in matches}
     scope = Scope(owner, labels=wanted_labels(listing.where))
     with connection.execute(query.execution_options(yield_per=1_000)) as rows:
-        keys = (
-            key for key, session, time, at, metadata in rows if scope.covers(origin_of(session, time, at, metadata))
-        )
+        keys = (key for key, *origin in rows if scope.covers(origin_of(*origin)))
         chosen = keys if matching is None else (key for key in keys if key in matching)
         return list(islice(islice(chosen, listing.offset, None), listing.limit))
 
@@ -101,15 +99,9 @@ def _files_by_key(connection: Connection, query: Executable) -> Iterator[tuple[i
         yield key, StoredFile(name, mime, caption, pages, description, turn, datetime.fromisoformat(at))
 
 
-@dataclass(frozen=True)
-class Matches:
-    turns: set[int] = field(default_factory=set)
-    files: set[int] = field(default_factory=set)
-
-
-def matches_of(connection: Connection, owner: int, phrase: str) -> Matches:
-    """A passage or a file's name matches if it has the phrase as typed, or all its words in any order and form."""
-    matches, holds_phrase = Matches(), _test_for(phrase)
+def _matches(connection: Connection, owner: int, phrase: str) -> list[tuple[int, int | None]]:
+    """The turn and file of each passage or file name with the phrase as typed, or its words in any order and form."""
+    holds_phrase = _test_for(phrase)
     passages = select(_passages.turn, _passages.file, _passages.speaker, _passages.text, _passages.terms)
     passages = passages.where(_passages.owner == owner, _passages.turn.is_not(None))
     names = select(_files.turn, _files.key, _files.name).where(_files.owner == owner)
@@ -121,9 +113,7 @@ def matches_of(connection: Connection, owner: int, phrase: str) -> Matches:
         and (not speaker or holds_phrase(said := text.removeprefix(f"{speaker}: "), count_terms(said)))
     ]
     found += [(turn, file) for turn, file, name in connection.execute(names) if holds_phrase(name, count_terms(name))]
-    matches.turns.update(turn for turn, _ in found)
-    matches.files.update(file for _, file in found if file)
-    return matches
+    return found
 
 
 def _test_for(phrase: str) -> Callable[[str, TermCounts], bool]:

@@ -15,7 +15,7 @@ from sqlalchemy import ColumnElement, Connection, Table, delete, exists, insert,
 from proctor.storage import queue, schema
 from proctor.storage.blobs import Blobs, doubt_blobs_of, mark_blobs
 from proctor.storage.change import Change, Place
-from proctor.storage.database import Database, prepared_upsert
+from proctor.storage.database import Database, filling, prepared_upsert
 from proctor.storage.format import note_forgotten_bytes
 from proctor.storage.records import NewFile, NewPassage, NewPicture, NewTurn, timestamp
 from proctor.text.names import file_handle
@@ -156,7 +156,7 @@ def write_hidden(database: Database, rows: TurnRows) -> int | None:
         rows.begin(connection, *_hiding_place(connection))
         row = {"turn": rows.key, "owner": change.owner, "session": rows.session, "touched": time.time()}
         connection.execute(insert(schema.large_turns), row)
-    for pieces in _steps(rows):
+    for pieces in filling(rows.pieces(), lambda piece: 1 + len(piece.passages), PASSAGES_AT_ONCE):
         with _short_write(database, change.owner) as step:
             if not still_writing(step, rows.key):
                 return None
@@ -199,8 +199,7 @@ def abandon_hidden(change: Change) -> None:
 
 def delete_abandoned(database: Database) -> None:
     abandoned = _IS_HIDDEN & (_large.touched < time.time() - PATIENCE_SECONDS)
-    with database.read() as connection:
-        found = connection.execute(select(_large.turn, _large.owner, _large.session).where(abandoned)).all()
+    found = database.rows(select(_large.turn, _large.owner, _large.session).where(abandoned))
     for turn, owner, session in found:
         claim = update(schema.large_turns).where(_large.turn == turn, abandoned).values(touched=_ABANDONED)
         while True:
@@ -242,16 +241,6 @@ def _hand_over(connection: Connection, turn: int, owner: int, session: int) -> N
     connection.execute(update(schema.turns).where(_turns.key == turn).values(owner=owner, session=session))
     connection.execute(update(schema.files).where(_files.turn == turn).values(owner=owner))
     connection.execute(update(schema.pictures).where(schema.pictures.c.file.in_(files)).values(owner=owner))
-
-
-def _steps(rows: TurnRows) -> Iterator[list[Piece]]:
-    step, size = list[Piece](), 0
-    for piece in rows.pieces():
-        step.append(piece)
-        if (size := size + 1 + len(piece.passages)) >= PASSAGES_AT_ONCE:
-            yield step
-            step, size = [], 0
-    yield step
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, bindparam, delete, select, update
 from proctor.costs.tokens import count_tokens
 from proctor.errors import StoreError
 from proctor.storage import queue, schema
-from proctor.storage.blobs import Blobs, doubt_blobs_of, mark_blobs, settle_doubtful_blobs
+from proctor.storage.blobs import Blobs, doubt_blobs, doubt_blobs_of, settle_doubtful_blobs
 from proctor.storage.change import Change
 from proctor.storage.database import Database
 from proctor.storage.records import NewFile, NewTurn
@@ -67,10 +67,9 @@ class Turns:
         settle_doubtful_blobs(self._database, self._blobs)
 
     def _stage_blobs(self, files: Sequence[NewFile]) -> None:
-        """Write blobs outside any transaction, noted first so that a crash leaves none unaccounted for."""
+        """Write blobs outside any transaction."""
         if files:
-            with self._database.write() as connection:
-                mark_blobs(connection, [file.digest for file in files], doubtful=True)
+            doubt_blobs(self._database, [file.digest for file in files])
             for file in files:
                 if not self._blobs.is_intact(file.digest):
                     self._blobs.put(file.digest, file.data)
@@ -129,8 +128,7 @@ def _is_large(turn: NewTurn) -> bool:
 
 def swap_reading(database: Database, blobs: Blobs, file: FileRow, new: list[NewFile]) -> None:
     """`new` is the file and then those embedded in it. Does nothing if the file was forgotten meanwhile."""
-    with database.write() as connection:  # noted first, so that a crash leaves no blob unaccounted for
-        mark_blobs(connection, [each.digest for each in new], doubtful=True)
+    doubt_blobs(database, [each.digest for each in new])
     theirs = select(_files.key).where((_files.key == file.key) | is_inside(file))
     with database.write() as connection:
         change = Change(connection, file.owner)

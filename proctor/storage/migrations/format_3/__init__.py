@@ -1,1 +1,0 @@
-"""The steps from format 2 to format 3."""
