@@ -11,7 +11,7 @@ PAGE = Path(__file__).with_name("recall.md")
 
 def redrawn(page: str) -> str:
     with tempfile.TemporaryDirectory() as folder, Memory(folder) as memory:
-        graphs = {"query": memory.engine.query_graph, "indexing": memory.engine.indexing_graph}
+        graphs = {"query": memory.engine.query_graph}
     for name, graph in graphs.items():
         diagram = graph.get_graph().draw_mermaid(with_styles=False).strip()
         block = f"<!-- graph: {name} -->\n```mermaid\n{diagram}\n```\n<!-- end -->"

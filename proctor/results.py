@@ -73,7 +73,7 @@ class Recall:
 
 @dataclass(frozen=True)
 class Answer:
-    text: str
+    text: str  # the reader's reply
     answered: bool  # False when memory does not hold the answer
     citations: list[Evidence]  # the evidence that the text cites
     recall: Recall

@@ -16,6 +16,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from PIL import Image, ImageColor
 from pydantic import Field
 
+from proctor import Verdict
 from proctor.text.terms import words
 from tests.samples import PRINTED, thumbnail
 
@@ -111,6 +112,16 @@ class WordReranker:
         self.passages += passages
         asked = set(words(question))
         return [18 * len(asked & set(words(text))) / max(len(asked), 1) - 11 for text in passages]
+
+
+class FixedJudge:
+    """For tests of what follows from a verdict, whatever the fitted judge would say."""
+
+    def __init__(self, relevant=1.0, **chances):
+        self.relevant, self.chances = relevant, chances
+
+    def assess(self, signals):
+        return Verdict(self.relevant, **self.chances)
 
 
 class RateLimitError(Exception):

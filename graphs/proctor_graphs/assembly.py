@@ -25,7 +25,7 @@ from proctor.models.hardware import has_gpu, use_hardware
 from proctor.models.ocr import Ocr, RapidOcr
 from proctor.models.rerankers import Reranker, resolve_reranker
 from proctor.models.siglip import SIGLIP
-from proctor.retrieval.intents import Classifier
+from proctor.retrieval.intents import Classifier, ModalityModel
 from proctor.retrieval.profile import Profiles
 from proctor.routing.judge import Judge, resolve_judge
 from proctor.routing.policy import Policy
@@ -87,7 +87,7 @@ def assemble(
     seeing = ChatClient(vision or LOCAL_VISION_MODEL, price_list)
     summarizing = ChatClient(summarizer, price_list) if summarizer else None
     managing = with_room_to_reply(ChatClient(manager, price_list)) if manager else None
-    modality_model = ChatClient(classifier, price_list) if classifier else None
+    modality_model = ModalityModel(ChatClient(classifier, price_list)) if classifier else None
     resolve_encoders(encoders)  # so that a mistake in them creates no store
     if not isinstance(colglyph, bool | None):
         raise InputError(f"colglyph must be True, False, or None to have it on where there is a GPU; got {colglyph!r}.")

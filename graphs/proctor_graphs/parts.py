@@ -13,7 +13,7 @@ from proctor.ingest.readers.registry import FileReaders
 from proctor.ledger.entries import Ledger
 from proctor.models.chat import ChatClient
 from proctor.models.encoders import Encoders
-from proctor.retrieval.intents import Classifier
+from proctor.retrieval.intents import Classifier, ModalityModel
 from proctor.retrieval.profile import Profiles
 from proctor.storage.embedder import BoundEmbedder
 from proctor.storage.store import Store
@@ -35,7 +35,7 @@ class Parts:
     summarizer: ChatClient | None
     manager: ChatClient | None
     classifier: Classifier
-    modality_model: ChatClient | None
+    modality_model: ModalityModel | None
     profiles: Profiles
     describer: Describer
     vision: str  # the name of the describer's model

@@ -17,7 +17,7 @@ def warm_up(engine: Engine) -> None:
     _ = engine.query_graph, engine.indexing_graph
     parts.prices.estimate(settings.price_as, text_tokens=count_tokens(_QUESTION))
     parts.embedder.fill([])  # which loads it, to check that it is the store's own
-    parts.classifier.intent(parts.classifier.encode(_QUESTION))
+    parts.classifier.intent(parts.classifier.encode(_QUESTION), _QUESTION)
     if settings.reranker:
         settings.reranker.scores(_QUESTION, [_STATEMENT])
     parts.encoders.photo.encode_images([Image.new("RGB", (64, 64))])  # for a question that comes with a picture

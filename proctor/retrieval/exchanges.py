@@ -78,11 +78,15 @@ def is_same_message(one: Passage, other: Passage | None) -> bool:
     return (one.turn, one.speaker) == (other.turn, other.speaker)
 
 
+def asks(passage: Passage) -> bool:
+    return any(mark in passage.text for mark in "?？؟")
+
+
 def _answers(reply: Passage, asking: Passage) -> bool:
     """Anything short that follows a question does, and so does a user's short reply to the assistant."""
     if len(reply.words) > _SHORT or reply.speaker == asking.speaker:
         return False
-    return any(mark in asking.text for mark in "?？؟") or ("assistant" in asking.tags and reply.turn == asking.turn)
+    return asks(asking) or ("assistant" in asking.tags and reply.turn == asking.turn)
 
 
 def _reacts(reply: Passage, prompt: Passage) -> bool:

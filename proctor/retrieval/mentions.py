@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from proctor.retrieval.intents import Intent
@@ -19,6 +19,7 @@ _PAGE_WORDS = {
     **{word: number for names in (_ORDINALS, _CARDINALS) for number, word in enumerate(names, 1)},
     **{"cover": 1, "title": 1, "front": 1, "last": -1, "final": -1},
 }
+_CODE_NAME = re.compile(r"[A-Za-z]{2,}[_-]?\d{2,}[\d_-]*\.\w+$")
 _NUMBER = r"\d{1,5}(?!\d)"
 _PAGE_LIST = re.compile(
     rf"\b(?:pages?|slides?|pp?\.|p[aá]gina|seite|страниц\w)\s*#?({_NUMBER}(?:\s*(?:,|and|&|-|–|to)\s*{_NUMBER})*)"
@@ -63,6 +64,8 @@ def find_mentions(question: Question, intent: Intent, owners: Sequence[int], pas
         periods = [Period(today, today + _AHEAD)]
     names = possible_names(text)
     files = tuple(file for owner in owners for file in passages.named_files(owner, names))
+    # "IMG_2041" can only mean the file, even without its extension. "Q3" or "my lease" need not.
+    files = tuple(replace(file, exact=True) if _CODE_NAME.match(file.name) else file for file in files)
     suffixes = next((suffixes for called, suffixes in _CALLED.items() if called.search(text)), ())
     return Mentions(files, page_numbers(text), tuple(periods), suffixes)
 

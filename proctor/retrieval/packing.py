@@ -1,5 +1,6 @@
 """Filling the budget with whole messages, the best first."""
 
+import re
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
@@ -7,8 +8,8 @@ from functools import lru_cache
 
 from proctor.costs.tokens import count_tokens
 from proctor.results import Evidence
-from proctor.retrieval.exchanges import Exchanges, is_same_message
-from proctor.retrieval.quotes import Quote, Quoter, day_of, order_said, source_of
+from proctor.retrieval.exchanges import Exchanges, asks, is_same_message
+from proctor.retrieval.quotes import MOST_DAYS, Quote, Quoter, day_of, order_said, source_of
 from proctor.retrieval.ranking import Ranked
 from proctor.retrieval.recipes import Enclosures, Recipe
 from proctor.storage.provenance import Provenance
@@ -16,10 +17,11 @@ from proctor.storage.records import PINNED, Passage
 
 _OPENING = "Today is {today}. These quotes are in the order said, and later words outrank earlier ones."
 _MORE = "(Memory holds more than is quoted here.)"
+_FIGURE = re.compile(r"\d+")
 _LEAST_FOR_FRAME = 150  # tokens; a smaller budget is all spent on quotes
-_LINE, _HEADING = 2, 15  # tokens, about
-_LEADERS = 3  # the best passages go first, whatever they cost, and bring their replies
-_THRIFT = 0.5  # the rest go by their chance, over their length to this power
+_LINE, _HEADING, _DATE, _FILES, _SLACK = 2, 16, 12, 14, 8  # tokens, about
+_LEADERS = 2  # the best passages go first, whatever they cost, and bring their replies
+_OVERHEAD = 60  # characters' worth; the rest go by their chance for their length
 _MISSES_BEFORE_FULL = 8
 
 tokens_of = lru_cache(maxsize=4_096)(count_tokens)
@@ -55,25 +57,27 @@ class Packer:
         is_framed = self.budget >= _LEAST_FOR_FRAME
         opening = [_OPENING.format(today=day_of(self.today)), *(one.layout for one in enclosures.remarks)]
         frame = tokens_of(" ".join([*opening, _MORE if self.says_if_more else ""])) if is_framed else 0
-        groups = list(self._groups(leading, self.budget - frame))
+        room = self.budget - frame
         while True:  # marks are added, and pieces can count differently once joined
+            groups = list(self._groups(leading, room))
             packed = self._laid_out(groups, quoter, " ".join(opening) if is_framed else "", enclosures)
-            if packed.tokens <= self.budget or not groups or PINNED in groups[-1][0].passage.tags:
+            if packed.tokens <= self.budget or all(PINNED in quote.passage.tags for quote in packed.quotes):
                 return packed
-            over = packed.tokens - self.budget
-            while over > 0 and groups and PINNED not in groups[-1][0].passage.tags:
-                over -= sum(tokens_of(quote.passage.text) + _LINE for quote in groups.pop())
+            room -= packed.tokens - self.budget + _SLACK
 
     def _groups(self, leading: Sequence[Ranked], room: int) -> Iterator[list[Quote]]:
         """Those that fit, each of which stands or falls as one."""
         scores = {item.passage.key: item.score for item in (*self.ranked, *self.first, *leading)}
         top = max(scores.values(), default=0.0) or 1.0
+        scores |= {item.passage.key: top for item in self.ranked if item.named}
         latest, repeats = self._repeats()
         chosen, begun, misses = set[int](), set[Hashable](), 0
 
         def cost(group: Sequence[Passage]) -> int:
             headings = {source_of(one): _HEADING + tokens_of(one.name or "") for one in group}
-            lines = sum(tokens_of(one.text) + _LINE + 12 * min(len(repeats.get(one.key, ())), 12) for one in group)
+            lines = sum(tokens_of(one.text) + _LINE + one.text.count("\n") for one in group)
+            lines += _DATE * sum(min(len(repeats[one.key]) + 1, MOST_DAYS) for one in group if one.key in repeats)
+            lines += _FILES * len({one.turn for one in group if one.speaker and one.turn in self.provenance.file_names})
             return lines + sum(tokens for source, tokens in headings.items() if source not in begun)
 
         for passage in (*self.profile, *(latest.get(one.key, one) for one in self._in_turn(leading))):
@@ -100,7 +104,7 @@ class Packer:
             yield item.passage
             if (reply := self.exchanges.reply_to(item.passage)) and reply in allowed:
                 yield reply
-        by_worth = sorted(self.ranked, key=lambda item: -item.score / (len(item.passage.text) + 60) ** _THRIFT)
+        by_worth = sorted(self.ranked, key=lambda item: -item.score / (len(item.passage.text) + _OVERHEAD))
         yield from (item.passage for item in by_worth)
 
     def _repeats(self) -> tuple[dict[int, Passage], dict[int, tuple[Passage, ...]]]:
@@ -119,7 +123,9 @@ class Packer:
         if passage.kind != "dialogue" or self.provenance.file_names.get(passage.turn):
             return None
         if self.exchanges.stands_alone(passage):
-            return passage.text
+            reply = self.exchanges.reply_to(passage)
+            figures = set(_FIGURE.findall(reply.words)) - set(_FIGURE.findall(passage.words)) if reply else None
+            return (passage.text, reply.text) if reply and (figures or asks(passage)) else passage.text  # same answer
         before = self.exchanges.before(passage)
         return (before.text, passage.text) if before and "assistant" in passage.tags else None
 

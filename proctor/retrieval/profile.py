@@ -18,6 +18,7 @@ from proctor.storage.scope import Scope
 from proctor.storage.store import Store
 
 _NEAREST = 24
+_SURE_WISH = 0.75  # a false one would take room in every recall
 _PASSAGES_HELD = 20_000
 
 
@@ -32,7 +33,7 @@ class Disclosure:
 class Profile:
     def __init__(self, pins: Sequence[Passage] = (), said: Sequence[Disclosure] = ()) -> None:
         self.pins, self.said, self.digest = pins, said, list[Passage]()
-        self.lasting = {one.passage.key: one.lasting for one in said}
+        self.lasting = {one.passage.key: max(one.lasting, one.wish) for one in said}
         self._vectors = np.array([one.vector for one in said])
 
     def nearest(self, message: Vector, scope: Scope) -> list[Passage]:
@@ -44,7 +45,7 @@ class Profile:
 
     def wishes(self, scope: Scope) -> list[Passage]:
         """The surest first. One such as "keep it short" bears on every answer, and matches no question."""
-        wishes = [one for one in reversed(self.said) if one.wish > 0.5 and scope.admits(one.passage)]
+        wishes = [one for one in reversed(self.said) if one.wish > _SURE_WISH and scope.admits(one.passage)]
         return [one.passage for one in sorted(wishes, key=lambda one: -round(one.wish, 1))]
 
 
@@ -89,7 +90,8 @@ class Profiles:
         read: dict[int, Passage | Disclosure] = {passage.key: passage for passage in new if PINNED in passage.tags}
         if said := [passage for passage in new if PINNED not in passage.tags]:
             vectors = self._classifier.encode_passages(said)
-            chances = (self._classifier.chance(trait, vectors).tolist() for trait in ("lasting", "wish"))
+            texts = [passage.words for passage in said]
+            chances = (self._classifier.chance(trait, vectors, texts).tolist() for trait in ("lasting", "wish"))
             for passage, vector, lasting, wish in zip(said, vectors, *chances, strict=True):
                 read[passage.key] = Disclosure(passage, vector, 1.0 if ENTRY in passage.tags else lasting, wish)
         return {row: found for row in wanted if (found := known.get(row) or read.get(row[0]))}

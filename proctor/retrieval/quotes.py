@@ -16,6 +16,7 @@ from proctor.retrieval.exchanges import is_same_message
 from proctor.storage.provenance import TABLE, Provenance
 from proctor.storage.records import DIGEST, ENTRY, PINNED, Passage, timestamp
 
+MOST_DAYS = 12  # that are listed for a repeat
 GAP = "[...]"
 MISSING = "[forgotten or replaced]"
 
@@ -24,7 +25,7 @@ _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")  # strftime would 
 _PLAIN_NAME, _PLAIN_SPEAKER = re.compile(r"[\w./@+-]+"), re.compile(r"\w[\w .'-]*")
 _SLOT = re.compile(r"\{(\w+):(-?\d+)\}")
 _VALIDITY = re.compile(r" \([a-z \d-]+\)$")  # an entry's dates, which change with later entries
-_MOST_NAMES, _MOST_DAYS = 3, 12
+_MOST_NAMES = 3
 
 
 @dataclass(frozen=True)
@@ -45,12 +46,12 @@ class Quoter:
 
     def lay_out(self, quotes: Sequence[Quote]) -> tuple[str, list[Evidence]]:
         """The evidence keeps the order of `quotes`."""
-        sections, evidence = [], {}
+        sections, evidence, named = [], {}, set[str]()
         for number, (_, grouped) in enumerate(groupby(sorted(quotes, key=_place), lambda q: source_of(q.passage)), 1):
             group = list(grouped)
             lines = [quote.passage for quote in group if DIGEST in quote.passage.tags]  # dated by the latest
             head = max(lines, key=lambda line: line.at.date(), default=group[0].passage)
-            pieces = [self.heading(head, number), *self._table_notes(group, quotes)]
+            pieces = [self.heading(head, number), *self._table_notes(group, quotes, named)]
             for before, quote, after in zip([None, *group], group, [*group[1:], None], strict=False):
                 pieces += self._lines(quote, before, after)
                 evidence[quote.passage.key] = self._evidence(quote, number, _goes_on(before, quote))
@@ -75,12 +76,12 @@ class Quoter:
         """The text that a layout stands for. A slot whose passage is not given says so."""
         return _SLOT.sub(lambda slot: self._stored(slot[1], passages.get(int(slot[2]))) or MISSING, layout)
 
-    def _table_notes(self, group: Sequence[Quote], quotes: Sequence[Quote]) -> Iterator[str]:
+    def _table_notes(self, group: Sequence[Quote], quotes: Sequence[Quote], named: set[str]) -> Iterator[str]:
         """Each table is named once, so that a model can query it, and it is said if rows are missing."""
-        tables = self.provenance.tables
-        firsts = {str(tables[q.passage.key]): q.passage.key for q in reversed(group) if q.passage.key in tables}
-        for key in firsts.values():
-            yield f"\n(table {{table:{key}}})"
+        for key in (quote.passage.key for quote in group):
+            if key in self.provenance.tables and (table := str(self.provenance.tables[key])) not in named:
+                named.add(table)
+                yield f"\n(table {{table:{key}}})"
         if (file := group[0].passage.file) and any(TABLE in quote.passage.tags for quote in group):
             quoted = sum(quote.passage.file == file and TABLE in quote.passage.tags for quote in quotes)
             if quoted < self.provenance.table_sizes.get(file, 0):
@@ -183,7 +184,7 @@ def _repeats(quote: Quote) -> str:
     if not quote.repeats or "assistant" in quote.passage.tags:
         return ""
     days = sorted({one.at.date().isoformat() for one in (quote.passage, *quote.repeats)})
-    listed = ", ".join(days) if len(days) <= _MOST_DAYS else f"{days[0]} to {days[-1]}"
+    listed = ", ".join(days) if len(days) <= MOST_DAYS else f"{days[0]} to {days[-1]}"
     return f"\n({'sent' if quote.passage.file else 'said'} {len(quote.repeats) + 1} times: {listed})"
 
 

@@ -8,6 +8,7 @@ from datetime import date
 from functools import cache, lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from proctor.retrieval.intents import WEIGHTS, Intent
 from proctor.retrieval.matching import Matcher, Query, Scores, standardised, unit_of
@@ -17,12 +18,13 @@ from proctor.storage.records import Passage, timestamp
 from proctor.text.dates import Period, find_dates
 from proctor.text.terms import term_id, words
 
+Mask = NDArray[np.bool_]
 Features = dict[str, Scores]
 Weights = Mapping[str, float]
 
 _LEADS = 5
 _FURTHER = 0.7  # what is left of a neighbour's match, one turn further off
-_IN_AN_EXCHANGE = 0.3  # the same where each turn has its own question and answer
+_ELSEWHERE = 0.3  # neighbours count fully in a chat, and feedback among messages to an assistant; elsewhere, this much
 _LATEST, _EACH_EARLIER = 3.0, 0.85  # what the last turn counts for in a recap, against one of a named day
 _dates_in = lru_cache(maxsize=4_096)(find_dates)
 
@@ -65,7 +67,12 @@ def features_of(
     meaning, match = matcher.by_meaning(query), matcher.by_both(query).clip(min=0)
     units = _numbered(map(unit_of, passages))
     like_best, words_of_best = _feedback(passages, matcher, matcher.roughly(query))
+    in_chat = _in_chat(passages)
     before, after = _of_neighbours(passages, match)
+    by_neighbours, by_feedback = _mixed(in_chat), _mixed(~in_chat & _tagged(passages, "user"))
+    about_user = intent.recall + intent.gather + intent.upcoming
+    in_time = _of_named_time(pool, intent, mentions.periods)
+    strong = meaning.clip(min=0) ** 2
     is_picture = _column(passage.kind in ("image", "chart") or "figure" in passage.tags for passage in passages)
     named = {file.key: 1.0 if file.exact else 0.5 for file in mentions.files}
     return {
@@ -73,24 +80,42 @@ def features_of(
         "words": matcher.by_words(query) / 5,
         "like everything": standardised(matcher.vectors @ matcher.vectors.mean(axis=0)),  # hubness
         "words of its turn or page": _coverage(units, matcher, query),
-        "turn before": before,
-        "turn after": after,
+        "other hits in its turn or page": np.sqrt((np.bincount(units, strong)[units] - strong).clip(min=0)),
+        "turn before": before * by_neighbours,
+        "turn after": after * by_neighbours,
         "session or file": _best_of(_numbered(passage.file or -passage.session for passage in passages), match),
-        "meaning of the best hits": like_best,
-        "words of the best hits": words_of_best,
-        "asks": _column(passage.text.endswith(("?", "？", "؟")) for passage in passages),
+        "meaning of the best hits": like_best * by_feedback,
+        "words of the best hits": words_of_best * by_feedback,
+        "asks": _column(passage.text.endswith(("?", "？", "؟")) for passage in passages) * in_chat,
         "tells": telling,
-        "lasting, for a request": lasting * intent.personal,
-        "a reply": _column("assistant" in passage.tags for passage in passages),
+        "lasting, for a request": lasting * intent.personal * (1 + meaning.clip(min=0) / 2),
+        "a reply, if the user's life is asked about": _tagged(passages, "assistant") * about_user * (in_time < 0.5),
+        "a reply to a hit, if it is not": _of_prompts(passages, match) * (1 - about_user),
+        "a later photo of a batch": _later_in_batch(passages),
         "a picture, for a visual question": is_picture * (intent.visual + intent.which_picture),
         "named speaker": _by_named_speaker(passages, query),
         "named file": _column(named.get(passage.file or 0, 0.0) for passage in passages),
-        "named time": _of_named_time(pool, intent, mentions.periods),
+        "named time": in_time,
     }
 
 
 def _column(values: Iterable[float]) -> Scores:
     return np.fromiter(values, dtype=np.float64)
+
+
+def _tagged(passages: Sequence[Passage], tag: str) -> Mask:
+    return np.array([tag in passage.tags for passage in passages])
+
+
+def _in_chat(passages: Sequence[Passage]) -> Mask:
+    """Whether its session is a chat, where an answer is a turn of its own, and not a run of whole exchanges."""
+    speakers = Counter(turn for turn, _ in {(one.turn, one.speaker) for one in passages if one.speaker})
+    of_exchanges = {passage.session for passage in passages if speakers[passage.turn] > 1}
+    return np.array([passage.session not in of_exchanges for passage in passages])
+
+
+def _mixed(applies: Mask) -> Scores:
+    return np.where(applies, 1.0, _ELSEWHERE)
 
 
 def _numbered(groups: Iterable[Hashable]) -> list[int]:
@@ -117,15 +142,27 @@ def _of_neighbours(passages: Sequence[Passage], match: Scores) -> tuple[Scores, 
     turns, turn_of = np.unique(places, return_inverse=True)
     best = np.zeros(len(turns))
     np.maximum.at(best, turn_of, match * are_said)
-    speakers = Counter(turn for turn, _ in {(one.turn, one.speaker) for one in passages if one.speaker})
-    sessions = {passage.session for passage in passages if speakers[passage.turn] > 1}
-    leaning = are_said * _column(_IN_AN_EXCHANGE if passage.session in sessions else 1.0 for passage in passages)
 
     def beside(step: int) -> Scores:
         found = np.searchsorted(turns, places + step).clip(max=len(turns) - 1)
-        return np.asarray(best[found] * (turns[found] == places + step) * leaning)
+        return np.asarray(best[found] * (turns[found] == places + step) * are_said)
 
     return np.maximum(beside(-1), _FURTHER * beside(-2)), np.maximum(beside(1), _FURTHER * beside(2))
+
+
+def _of_prompts(passages: Sequence[Passage], match: Scores) -> Scores:
+    """For a reply, how well the message that it answers matches."""
+    prompts: dict[int | None, float] = {}
+    for passage, score in zip(passages, match.tolist(), strict=True):
+        if "user" in passage.tags:
+            prompts[passage.turn] = max(score, prompts.get(passage.turn, 0.0))
+    return _column(prompts.get(one.turn, 0.0) if "assistant" in one.tags else 0.0 for one in passages)
+
+
+def _later_in_batch(passages: Sequence[Passage]) -> Scores:
+    """Of several photos that were sent together, the first is most often the one that matters."""
+    firsts = {one.turn: one.file for one in sorted(passages, key=lambda one: -(one.file or 0)) if one.kind == "image"}
+    return _column(one.kind == "image" and one.file != firsts[one.turn] for one in passages)
 
 
 def _feedback(passages: Sequence[Passage], matcher: Matcher, rough: Scores) -> tuple[Scores, Scores]:
@@ -136,7 +173,7 @@ def _feedback(passages: Sequence[Passage], matcher: Matcher, rough: Scores) -> t
     leads = np.argsort(-rough, kind="stable")[:_LEADS]
     shares = np.exp(rough[leads] - rough.max()) / np.exp(rough[leads] - rough.max()).sum()
     turns, times = _column(one.turn or -one.key for one in passages), _column(timestamp(one.at) for one in passages)
-    are_users = np.array(["user" in passage.tags for passage in passages])
+    are_users = _tagged(passages, "user")
     centred = matcher.vectors - matcher.vectors.mean(axis=0)
     centred /= np.linalg.norm(centred, axis=1, keepdims=True).clip(min=1e-6)
     by_meaning, by_words = np.zeros(len(passages)), np.zeros(len(passages))

@@ -18,7 +18,7 @@ from proctor.text.terms import query_terms
 
 _FOCUSED_HITS = 24  # for each file, period or kind of picture that is asked about
 _SEEDS, _REACH = 20, 2  # the best hits bring this many turns on each side
-_LEADS, _LATER_HITS = 3, 6  # the very best are searched with in turn
+_LEADS, _LATER_HITS = 2, 6  # the very best are searched with in turn
 _LATEST_TURNS = 20
 _THREAD = 0.5  # what a word of a follow-up's thread counts, against one of its own
 _MAYBE = 0.2
@@ -45,6 +45,7 @@ class Search:
     def __init__(self, store: Store, sources: Sequence[Source], hits: int = 60) -> None:
         """It takes so many `hits` by meaning, and as many by words."""
         self._store, self._sources, self._hits = store, sources, hits
+        self._passages = sum(source.owner.passages for source in sources)
 
     def query(self, question: Question, vector: Vector) -> Query:
         shares = dict.fromkeys(query_terms(question.search_text, self._frequencies), 1.0)
@@ -71,12 +72,14 @@ class Search:
     def _search(self, pool: Pool, source: Source, query: Query, intent: Intent, mentions: Mentions, at: float) -> None:
         owner, scope, passages = source.owner, source.scope, self._store.passages
         keys = self._find(source, query, scope, self._hits)
-        if not scope.tags:  # replies are longer and more numerous, and would crowd the user's own words out
-            keys += self._find(source, query, replace(scope, tags=("user",)), self._hits)
         for focus in _focuses(scope, intent, mentions):
             keys += self._find(source, query, focus, _FOCUSED_HITS)
         if not (hits := self._read(source, keys)):
             return
+        if not scope.tags and 3 * sum("user" not in hit.tags for hit in hits) > len(hits):
+            # Replies and files are longer than the user's own words, and crowd them out.
+            own = self._find(source, query, replace(scope, tags=("user",)), self._hits // 2)
+            hits += self._read(source, list(set(own) - set(keys)))
         best = [hits[place] for place in np.argsort(-Matcher(hits).roughly(query), kind="stable")[:_SEEDS]]
         more = []
         for lead, like_it in self._leads(best[:_LEADS]):
@@ -84,7 +87,7 @@ class Search:
                 later = replace(scope, since=max(timestamp(lead.at), scope.since or -np.inf), tags=("user",))
                 more += self._find(source, like_it, later, _LATER_HITS)
         pages = self._named_pages(owner, mentions, best)
-        found = [*hits, *self._read(source, list(set(more) - set(keys)))]
+        found = [*hits, *self._read(source, list(set(more) - {hit.key for hit in hits}))]
         found += self._around(source, best, _REACH, {passage.key for passage in found})
         found += filter(scope.admits, passages.of_pictures(owner.key, pages))
         if intent.recent > _MAYBE and not mentions.periods and source is self._sources[0]:
@@ -121,8 +124,8 @@ class Search:
         return []
 
     def _rarities(self, terms: list[int]) -> dict[int, float]:
-        frequencies, total = self._frequencies(terms), sum(source.owner.passages for source in self._sources)
-        return {term: rarity(frequencies[term], total) for term in terms}
+        frequencies = self._frequencies(terms)
+        return {term: rarity(frequencies[term], self._passages) for term in terms}
 
     def _frequencies(self, terms: list[int]) -> Counter[int]:
         """Over all the sources, so that one ranking serves them."""

@@ -1,8 +1,8 @@
-"""The cascade's first gate: is anything relevant, and is its text enough? The default judge is four regressions."""
+"""The cascade's first gate: is anything relevant, and is its text enough? The default judge is five regressions."""
 
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, runtime_checkable
@@ -14,7 +14,7 @@ from proctor.routing.signals import PictureSignals, Signals
 Features = dict[str, float]
 
 OFFSET = "offset"
-RELEVANT = 0.35  # below an even chance, since a missing answer costs more than a few needless lines
+RELEVANT = 0.5
 
 
 @dataclass(frozen=True)
@@ -54,25 +54,28 @@ class LinearJudge:
         return Verdict(relevant, relevant * picture, 1.0 if signals.sent is None else self._chance("complete", signals))
 
     def _chance(self, estimate: str, signals: Signals) -> float:
-        weights = self._weights[estimate]
-        logit = weights[OFFSET] + sum(weights[name] * value for name, value in ESTIMATES[estimate](signals).items())
-        return 1 / (1 + math.exp(-logit))
+        return logistic(ESTIMATES[estimate](signals), self._weights[estimate])
+
+
+def logistic(features: Mapping[str, float], weights: Mapping[str, float]) -> float:
+    return 1 / (1 + math.exp(-weights[OFFSET] - sum(weights[name] * value for name, value in features.items())))
 
 
 def picture_estimate(picture: PictureSignals) -> str:
+    if picture.kind == "page":
+        return "page"
     return "photo" if picture.kind == "image" and picture.fidelity < 0.5 else "print"
 
 
 def _relevant(signals: Signals) -> Features:
     """Does the message need more of memory than the profile?"""
-    intent, is_said = signals.intent, 1 - signals.intent.small_talk
+    intent = signals.intent
     return {
         "asks about the past": _odds(intent.about_memory),
         "is a request or a statement": intent.personal,
         "is small talk": intent.small_talk,
-        "is like a passage": is_said * 10 * (signals.similarity - 0.7),
-        "has a passage's words": is_said * signals.coverage,
-        "a document or shared memory is nearest": is_said * signals.is_reference,
+        "is like a passage": _alike(signals) * (1 - intent.personal / 2),
+        "a document or shared memory is nearest": signals.is_reference,
     }
 
 
@@ -83,10 +86,12 @@ def _photo(signals: Signals) -> Features:
         "asks how something looks": _odds(signals.intent.visual),
         "asks only which picture": _odds(signals.intent.which_picture),
         "the photo's standing": _log(signals.picture.standing),
-        "it is clear which photo": signals.picture.certainty,
+        "it is clear which photo": signals.picture.certainty * signals.picture.standing**0.5,
+        "a photo is the best match": signals.picture.leads,
         "a text has the words": signals.text_coverage,
+        "a text is like it": _alike(signals),
         "a text answers": _answers(signals),
-        "its pixels match": 0.0 if signals.likeness is None else 10 * (signals.likeness - 0.08),
+        "a text surely answers": max(_answers(signals), 0.0),
     }
 
 
@@ -95,12 +100,11 @@ def _print(signals: Signals) -> Features:
     assert signals.picture is not None
     return {
         "untold by its text": 1 - signals.picture.fidelity,
-        "is a page": signals.picture.kind == "page",
         "is a chart": signals.picture.kind == "chart",
         "asks how something looks": _odds(signals.intent.visual),
         "asks only which picture": _odds(signals.intent.which_picture),
-        "asks what it says": _odds(signals.intent.reading),
         "its standing": _log(signals.picture.standing),
+        "it is clear which one": signals.picture.certainty * signals.picture.standing**0.5,
         "it has the words": signals.picture.coverage,
         "a text answers": _answers(signals),
     }
@@ -113,7 +117,6 @@ def _complete(signals: Signals) -> Features:
         "share that was sent": _odds(signals.sent or 0.0),
         "gathers": _odds(intent.gather),
         "needs no memory": intent.small_talk + intent.general,
-        "is like a passage": 10 * (signals.similarity - 0.7),
         "has a passage's words": signals.coverage,
     }
 
@@ -122,8 +125,13 @@ ESTIMATES: dict[str, Callable[[Signals], Features]] = {
     "relevant": _relevant,
     "photo": _photo,
     "print": _print,
+    "page": _print,
     "complete": _complete,
 }
+
+
+def _alike(signals: Signals) -> float:
+    return 0.0 if signals.similarity is None else 10 * (signals.similarity - 0.7)
 
 
 def _answers(signals: Signals) -> float:

@@ -7,22 +7,23 @@ MASK = "[credential]"
 _ALWAYS_SECRET = (
     r"\b(?:pass(?:word|phrase|code|key)s?|pwd?|(?:api|secret|private|access|ssh|licen[cs]e)[ _-](?:key|token)"
     r"|(?:seed|recovery) (?:phrase|words)|security answer|memorable (?:word|place)"
-    r"|\w*(?:passwort|kennwort|wachtwoord)|contraseña|mot de passe|senha|hasło|şifre\w*|парол\w+|mật khẩu)\b"
-    r"|密码|密碼|パスワード|暗証番号|비밀번호|كلمة (?:السر|المرور)|पासवर्ड"
+    r"|contraseña|mot de passe|senha|hasło|şifre\w*|парол\w+|mật khẩu)\b"
+    r"|(?:passwort|kennwort|wachtwoord)\b|密码|密碼|パスワード|暗証番号|비밀번호|كلمة (?:السر|المرور)|पासवर्ड"
 )
 _SECRET_WITH_A_CODE = (
     r"\b(?:pin|cvv|cvc|otp|2fa|ssn|iban|token|wi-?fi|wlan|combination|combo|key ?safe|lockbox|clave|geheimzahl|пин"
     r"|(?:log|sign)(?:ged|ed)?[ -]?(?:in|into|on)|credentials?|social security"
     r"|(?:account|card|passport|routing) (?:number|no)"
     r"|(?<!zip )(?<!post )(?<!postal )(?<!area )(?<!error )(?<!status )(?<!exit )"
-    r"(?:(?:tür|alarm|zugangs)?code|código|codice|код)(?=\W*\d| (?:is|was|for|to|ist|es|est|de|del|du|für|от)\b| ?[:=])"
+    r"(?:(?:tür|alarm|zugangs)?code|código|codice|код)"
+    r"(?=\W*\d|(?: \w+){1,3} is \d| (?:is|was|for|to|ist|es|est|de|del|du|für|от)\b| ?[:=])"
     r"|(?:door|gate|alarm|safe|lock|garage|entry|access) code)\b"
 )
 _IS = r"\b(?:is|was|are|to|now|ist|lautet|es|est|é|è|это|là)\s+(?:now\s+)?|\s*[:=：]\s*|\s[-–—]\s|是|は|는\s|은\s"
 _STATED = re.compile(
     rf"(?:{_ALWAYS_SECRET})[^.!?\n:=]{{0,40}}?(?:{_IS})+(?P<value>\S(?:(?![.,;!?]\s)[^\n，。]){{0,120}})", re.IGNORECASE
 )
-_NAMED = re.compile(f"{_ALWAYS_SECRET}|{_SECRET_WITH_A_CODE}", re.IGNORECASE)
+_NAMED = re.compile(f"{_ALWAYS_SECRET}|{_SECRET_WITH_A_CODE}")  # for lower-case text, which is several times quicker
 _SENTENCE = re.compile(r"\S.*?(?:[.!?](?=\s)|[。！？]|$)", re.MULTILINE)
 _NUMBER = r"(?<![\d£$€.,/:-])(?!(?<!is )(?:19|20)\d\d\b(?![ -]\d)|\d{4}-\d\d-\d\d)\d(?:[ -]?\d){3,}(?![\d%]|[.,:/]\d)"
 _CODE = re.compile(rf"(?<![!-~])(?=[!-~]*\d)(?=[!-~]*[A-Za-z]{{2}})[!-~]{{6,}}(?<![.,;?)])|{_NUMBER}")
@@ -52,9 +53,9 @@ def masked(text: str) -> str:
 
 def _spans(text: str) -> list[tuple[int, int]]:
     spans = [found.span() for found in _PASSWORD_LIKE.finditer(text)]
-    if _NAMED.search(text):
+    if _NAMED.search(text.lower()):
         spans += [found.span("value") for found in _STATED.finditer(text)]
         for sentence in _SENTENCE.finditer(text):
-            if _NAMED.search(sentence[0]):
+            if _NAMED.search(sentence[0].lower()):
                 spans += [found.span() for found in _CODE.finditer(text, *sentence.span())]
     return sorted(spans)

@@ -27,6 +27,7 @@ _SAME_SCENE = 0.95  # cosine of two pictures' vectors
 _SIMILAR_SCENE = 0.75
 _SHOWS_IT = 0.08  # cosine of words and a picture; SigLIP gives unrelated ones less
 _COSINE_SPREAD = 0.1  # about how far a picture that matches stands above the median, by SigLIP
+_OTHER_ENCODER = 0.25  # the most that any other counts for, since its scale is unknown
 _ENOUGH_WORDS = 0.4
 
 
@@ -79,9 +80,9 @@ class VisualSearch:
             scores = self._scores(encoder, query, list(candidates))
             if isinstance(encoder, SiglipEncoder):
                 sighting.cosines |= scores
-            sighting.likeness |= about_the_median(
-                scores, _COSINE_SPREAD if isinstance(encoder, SiglipEncoder) else None
-            )
+                sighting.likeness |= about_the_median(scores, _COSINE_SPREAD)
+            else:
+                sighting.likeness |= {key: _OTHER_ENCODER * it for key, it in about_the_median(scores).items()}
         waiting = sum(key not in sighting.likeness and item.passage.fidelity < 1 for key, item in candidates.items())
         if waiting and not sighting.warnings:
             sighting.warnings.append(f"{waiting} picture(s) have no visual vectors yet and were ranked by their text.")

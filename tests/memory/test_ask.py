@@ -1,7 +1,7 @@
 import pytest
 
 from proctor import Policy, ProctorError
-from tests.fakes import ScriptedChat, colour_of
+from tests.fakes import FixedJudge, ScriptedChat, colour_of
 from tests.samples import image_block, photo
 
 NOT_IN_MEMORY = "Memory does not hold the answer."
@@ -29,7 +29,7 @@ def test_a_good_draft_is_the_answer(open_filled):
 )
 def test_a_poor_draft_escalates_and_both_calls_are_in_the_ledger(open_filled, draft, reason):
     reader = ScriptedChat(draft, "65")
-    memory = open_filled(reader=reader)
+    memory = open_filled(reader=reader, judge=FixedJudge())
     answer = memory.ask(CHART, user="ana")
     assert (answer.text, answer.recall.reason, image_counts(reader)) == ("65", reason, [0, 1])
     assert [item.name for item in answer.citations] == [answer.recall.images[0].name] == ["revenue.png"]
@@ -59,7 +59,7 @@ def test_with_nothing_to_attach_the_reader_is_not_asked_twice(open_memory):
 )
 def test_a_poor_draft_stands_when_the_policy_forbids_pictures(open_filled, policy, reason):
     reader = ScriptedChat("I don't know.")
-    answer = open_filled(reader=reader, policy=policy).ask(CHART, user="ana")
+    answer = open_filled(reader=reader, policy=policy, judge=FixedJudge()).ask(CHART, user="ana")
     assert (answer.answered, answer.recall.reason, image_counts(reader)) == (False, reason, [0])
 
 
@@ -94,7 +94,7 @@ def test_a_remembered_denial_is_an_answer(open_memory, reply, answered):
 
 @pytest.mark.parametrize("cited", ["[1][2]", "[1, 2]", "[Sources 1,2]", "[1] [2] [99]"])
 def test_citations_are_the_sources_that_the_reply_names(open_filled, cited):
-    answer = open_filled(reader=ScriptedChat(f"65 {cited}")).ask(CHART, user="ana", policy=Policy(fill_budget=True))
+    answer = open_filled(reader=ScriptedChat(f"65 {cited}"), judge=FixedJudge()).ask(CHART, user="ana")
     assert {item.source for item in answer.citations} == {1, 2}
     assert not answer.recall.escalated
 
@@ -127,7 +127,7 @@ def test_remembered_text_cannot_close_its_quotation(open_memory):
 
 
 def test_a_failing_reader_is_named_and_its_paid_draft_is_still_counted(open_filled):
-    memory = open_filled(reader=ScriptedChat("I don't know.", ValueError("key revoked")))
+    memory = open_filled(reader=ScriptedChat("I don't know.", ValueError("key revoked")), judge=FixedJudge())
     with pytest.raises(ProctorError, match=r"gpt-4\.1.*key revoked"):
         memory.ask(CHART, user="ana")
     assert memory.costs("ana").by_reason["failed"].tokens == 110

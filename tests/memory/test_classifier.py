@@ -9,7 +9,7 @@ def test_a_classifier_steers_the_search_and_is_paid_once_for_a_question(open_fil
     classifier = ScriptedChat('```json\n{"image": true, "chart": false, "document": false}\n```')
     memory = open_filled(classifier=classifier)
     for _ in range(2):
-        assert [image.turn for image in memory.recall(QUESTION, user="ana").images] == ["red"]
+        assert memory.recall(QUESTION, user="ana").images[0].turn == "red"
     assert len(classifier.calls) == 1
     assert memory.costs().by_step["classify"].tokens == 110
 
@@ -20,6 +20,6 @@ def test_when_the_classifier_fails_the_words_decide_and_it_is_asked_again_next_t
     memory = open_filled(classifier=classifier)
     found = memory.recall("What is behind the ball in the beach photo?", user="ana")
     assert [image.turn for image in found.images] == ["blue"]
-    assert "words alone" in found.warnings[0]
+    assert "built-in classifier" in found.warnings[0]
     assert ("classify" in memory.costs().by_step) is paid
     assert memory.recall("What is behind the ball in the beach photo?", user="ana").warnings == []

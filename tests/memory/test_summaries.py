@@ -1,7 +1,5 @@
 import threading
 
-from langchain_core.embeddings import Embeddings
-
 from tests.fakes import ScriptedChat
 
 
@@ -15,15 +13,16 @@ def say(memory, id, text):
     memory.add([("user", text), ("assistant", "Noted.")], user="ana", session="trip", id=id)
 
 
-def test_a_summary_names_its_turns_and_grows_with_the_session(memory):
+def test_without_a_summarizer_there_is_no_summary(memory):
     say(memory, "a", "I booked a flight to Oslo.")
-    say(memory, "b", "The hotel is by the harbour.")
+    assert (memory.flush(), summaries(memory)) == ([], [])
+
+
+def test_a_summarizer_is_not_shown_a_credential(open_memory):
+    memory = open_memory(summarizer=(summarizer := ScriptedChat("(1) Ana has wifi.")))
+    say(memory, "a", "The wifi password is tangerine42")
     memory.flush()
-    assert summaries(memory) == ["(a) User: I booked a flight to Oslo.\n(b) User: The hotel is by the harbour."]
-    say(memory, "c", "Marta is coming too.")
-    memory.flush()
-    [summary] = summaries(memory)
-    assert summary.endswith("\n(c) User: Marta is coming too.")
+    assert "wifi" in summarizer.prompts[0] and "tangerine42" not in summarizer.prompts[0]
 
 
 def test_a_model_summarises_a_burst_of_turns_once_and_is_metered(open_memory):
@@ -79,25 +78,9 @@ def test_a_turn_forgotten_while_it_is_summarised_stays_out_of_the_summary(open_m
     assert summaries(memory) == ["(a) Oslo."]
 
 
-class NearestToSummaries(Embeddings):
-    def embed_documents(self, texts):
-        return [[float("(" in text), 0.1] for text in texts]  # a summary's lines name their turns in brackets
-
-    def embed_query(self, text):
-        return [1.0, 0.0]
-
-
-def test_a_summary_does_not_lead_or_repeat_the_only_turn(open_memory):
-    memory = open_memory(embedder=NearestToSummaries())
+def test_a_summary_is_only_for_a_question_that_ranges_widely(open_memory):
+    memory = open_memory(summarizer=ScriptedChat("(1) The launch is in June."))
     memory.add("The launch is in June.", user="ana")
     memory.flush()
-    assert [item.kind for item in memory.recall("When is the launch?", user="ana").evidence] == ["dialogue"]
-
-
-def test_a_look_up_and_its_answer_stay_out_and_a_repeat_is_one_line(memory):
-    say(memory, "a", "I booked a flight to Oslo.")
-    say(memory, "b", "I booked a flight to Oslo.")
-    memory.add("what is my door code?", user="ana", session="trip")
-    memory.add([("assistant", "It is 4821.")], user="ana", session="trip")
-    memory.flush()
-    assert summaries(memory) == ["(a) User: I booked a flight to Oslo."]
+    narrow, wide = (memory.recall(asked, user="ana").evidence for asked in ("When is the launch?", "give me a recap"))
+    assert ({item.kind for item in narrow}, {item.kind for item in wide}) == ({"dialogue"}, {"dialogue", "summary"})

@@ -6,7 +6,7 @@ import pytest
 
 from proctor import File, Memory, Policy
 from proctor_benchmarks.datasets.document import WRITTEN
-from tests.fakes import ScriptedChat, picture_models
+from tests.fakes import picture_models
 
 pytestmark = pytest.mark.models
 
@@ -42,9 +42,7 @@ SAID = {
 @pytest.fixture(scope="module")
 def lived(tmp_path_factory):
     diary = json.loads((WRITTEN / "diaries" / "cafe.json").read_text(encoding="utf-8"))
-    with Memory(
-        tmp_path_factory.mktemp("lived"), reader=ScriptedChat(), background=False, **picture_models()
-    ) as memory:
+    with Memory(tmp_path_factory.mktemp("lived"), background=False, **picture_models()) as memory:
         chat = [
             {"role": role, "content": turn[role], "at": turn["at"]}
             for turn in diary["turns"][::2]
@@ -142,7 +140,7 @@ def test_small_talk_gets_nothing_in_any_language(lived, message):
     assert (found.text, found.reason) == ("", "nothing_relevant")
 
 
-@pytest.mark.parametrize("message", ["what is love", "What is 17 times 23?", "¿Cuál es la capital de Australia?"])
+@pytest.mark.parametrize("message", ["what is love", "Who painted the Mona Lisa?", "¿Cuál es la capital de Australia?"])
 def test_a_general_question_gets_a_few_lines_and_no_note(lived, message):
     found = recall(lived, message, budget=2_000)
     assert (found.reason, found.images) == ("nothing_relevant", [])

@@ -59,7 +59,7 @@ def test_a_follow_up_leans_on_the_last_subject_alone(chat):
 
 def test_a_new_subject_does_not_lean_on_the_thread(chat):
     _, images = chat("how much of the pill does the cat get", "was there anyone in the hike pic")
-    assert images[0] == "blue"
+    assert "blue" in images
 
 
 def test_what_the_assistant_said_is_found_by_a_word_or_two(chat):

@@ -7,9 +7,9 @@ from proctor import File, Policy
 from proctor.errors import InputError, ModelError
 from proctor.models.embedders import LocalEmbedder
 from proctor.retrieval.intents import ENCODER, Classifier, Intent
-from proctor.routing.judge import LinearJudge, Verdict
+from proctor.routing.judge import LinearJudge
 from proctor.routing.signals import PictureSignals, Signals
-from tests.fakes import WordReranker
+from tests.fakes import FixedJudge, WordReranker
 from tests.samples import photo
 
 BEHIND = "What is behind the ball in the photo?"
@@ -29,7 +29,7 @@ BEHIND = "What is behind the ball in the photo?"
 def test_a_purpose_is_read_from_the_wording_in_any_language(purpose, messages):
     classifier = Classifier(LocalEmbedder(ENCODER))
     for message in messages:
-        chances = vars(classifier.intent(classifier.encode(message)))
+        chances = vars(classifier.intent(classifier.encode(message), message))
         assert max(chances, key=chances.get) == purpose, message
 
 
@@ -49,18 +49,18 @@ def test_each_estimate_moves_the_way_that_its_evidence_points():
 
 
 def test_a_judge_of_ones_own_decides_and_is_held_to_chances(open_memory):
-    class Fixed:
-        relevant = 0.0
-
-        def assess(self, signals):
-            return Verdict(self.relevant)
-
-    memory = open_memory(judge=(judge := Fixed()))
+    memory = open_memory(judge=(judge := FixedJudge(0.0)))
     memory.add("The shed is behind the house.", user="ana")
     assert memory.recall("Where is the old shed?", user="ana").reason == "nothing_relevant"
     judge.relevant = 7
     with pytest.raises(InputError, match="relevant is 7"):
         memory.recall("Where is the old shed?", user="ana")
+
+
+@pytest.mark.parametrize("keyword", ["ferry", "walnut", "HX-4419", "Fähre"])
+def test_a_keyword_is_a_search(memory, keyword):
+    memory.add("The ferry (Fähre) has the reference HX-4419, and the cabin smells of walnut.", user="ana")
+    assert "cabin" in memory.recall(keyword, user="ana").text
 
 
 def with_ball(memory, size=(96, 72)):
@@ -107,11 +107,7 @@ def test_a_target_rate_holds_when_every_question_is_the_same_and_the_reason_is_t
     [(0.6, "gpt-5.6-terra", 384), (0.95, "gpt-5.6-terra", 768), (0.6, "gemini-3-pro", 768)],
 )
 def test_a_photo_is_small_in_doubt_unless_that_saves_the_reader_nothing(open_memory, chance, reader, side):
-    class Fixed:
-        def assess(self, signals):
-            return Verdict(1.0, picture=chance)
-
-    memory = with_ball(open_memory(judge=Fixed(), price_as=reader), (1600, 1200))
+    memory = with_ball(open_memory(judge=FixedJudge(picture=chance), price_as=reader), (1600, 1200))
     assert [max(image.size) for image in memory.recall(BEHIND, user="ana").images] == [side]
 
 

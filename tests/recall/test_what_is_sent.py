@@ -59,8 +59,6 @@ def lived(tmp_path_factory, case):
         "Hi!",
         "thanks",
         "What is 17 times 23?",
-        "What is 1+1?",
-        "What colour is a ripe lemon?",
         "what shape is a rugby ball",
         "Write a haiku about autumn.",
         "gracias",

@@ -9,6 +9,7 @@ STATED = {
     "I changed the router's password to Tr0ub4dor": "Tr0ub4dor",
     "is hunter22 still my password?": "hunter22",
     "The door code is 4821.": "4821",
+    "my locker code at work is 5512": "5512",
     "my PIN is 1984": "1984",
     "card number 4111 1111 1111 1111": "4111 1111 1111 1111",
     "use sk-proj-abcdEFGH1234abcdEFGH for the demo": "sk-proj-abcdEFGH1234abcdEFGH",

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from proctor.routing.judge import Verdict
 from proctor.routing.signals import Signals
 from proctor.storage.records import Passage
+from proctor.text.terms import words
 from proctor_benchmarks.cases import Case, Question
 from proctor_benchmarks.metrics.evidence import score_context
 from proctor_benchmarks.systems.proctor import context_of
@@ -29,8 +30,12 @@ class Trial:
         return None if self.question.form == "request" else self.question.needs != "nothing"
 
     @property
-    def needs_pixels(self) -> bool:
-        return self.question.needs == "picture" and not self.figures.get("visual served")
+    def needs_pixels(self) -> bool | None:
+        """None if the labels do not say. A figure needs them even if its words stand somewhere on the page."""
+        question = self.question
+        if question.needs is None and not question.pictures:
+            return None
+        return question.needs == "picture" and (bool(question.pages) or not self.figures.get("visual served"))
 
     @property
     def is_served(self) -> bool | None:
@@ -44,17 +49,26 @@ class Trial:
         question, rows = self.question, list(enumerate(passages))
         if question.pictures:
             turns = {one.turn for one in passages if one.name in question.pictures}
-            said = [row for row, one in rows if one.turn in turns and one.kind == "dialogue" and not question.points]
+            is_photo = question.needs == "picture" and not question.points  # its talk leads to it too
+            said = [row for row, one in rows if one.turn in turns and one.kind == "dialogue" and is_photo]
             return [[row for row, one in rows if one.name in question.pictures] + said]
         if question.pages:
             return [[row for row, one in rows if one.page == page] for page in question.pages]
         if question.quote and len(question.turns) <= 1:
             return [[row for row, one in rows if question.quote.lower()[:60] in one.text.lower()]]
         sources = dict(zip(question.turns, question.sources, strict=False))
-        return [
+        turns = [
             [row for row, one in rows if one.turn_id == turn and one.words in sources.get(turn, one.words)]
             for turn in question.turns
         ]
+        return [_answering(own, passages, question) for own in turns]
+
+
+def _answering(rows: list[int], passages: Sequence[Passage], question: Question) -> list[int]:
+    """Of a turn's passages, those with most of the answer: a question alone is no evidence for its reply."""
+    wanted = set(words(question.answer)) - set(words(question.query.text)) if question.quotable else set()
+    held = {row: len(wanted.intersection(words(passages[row].text))) for row in rows}
+    return [row for row in rows if held[row] >= 0.75 * max(held.values())]
 
 
 class Curious:

@@ -9,7 +9,7 @@ from statistics import fmean
 import numpy as np
 
 from proctor.retrieval.ranking import Weights, chances
-from proctor.routing.judge import ESTIMATES, OFFSET, LinearJudge, picture_estimate
+from proctor.routing.judge import ESTIMATES, OFFSET, RELEVANT, LinearJudge, logistic, picture_estimate
 from proctor_benchmarks.fitting.regression import Choice, Outcome, fit_logistic, fit_softmax
 from proctor_benchmarks.fitting.trials import Curious, Suites, Trial, run_trials
 from proctor_graphs.engine import Engine
@@ -17,12 +17,14 @@ from proctor_graphs.engine import Engine
 Table = dict[str, dict[str, float]]  # by row, and then by column
 
 _SENT = 15  # about how many passages a small budget holds
+_LEAN_TO_PRINT = 0.5  # log-odds; the labels count a chart as served by text even where its labels were misread
 _BINS = (0.0, 0.3, 0.5, 0.7, 0.9, 1.01)
 
 
 @dataclass(frozen=True)
 class Fitted:
     ablations: Table  # by feature and suite: the share of evidence near the top that is lost without it
+    left_out: Table  # by suite and estimate: the share of right decisions, by weights fitted on the other suites
     reliability: Table  # by range of confidence: how many questions, and the share that text served
 
 
@@ -43,7 +45,8 @@ def fit_weights(engine: Engine, suites: Suites, out: Path, ablate: bool = False)
     shipped = engine.varied(weights=weights, judge=LinearJudge(out / "judge.json"), policy=text_only)
     trials = [_slim(trial) for trial in run_trials(shipped, suites) if "verdict" in trial.state]
     _write(out / "judge.json", judge | _fit_estimates([pair for trial in trials for pair in completed(trial)]))
-    return Fitted(ablations(choices) if ablate else {}, _reliability(trials, LinearJudge(out / "judge.json")))
+    reliability = _reliability(trials, LinearJudge(out / "judge.json"))
+    return Fitted(ablations(choices) if ablate else {}, _left_out(outcomes), reliability)
 
 
 def passage_choice(trial: Trial) -> Choice | None:
@@ -64,7 +67,7 @@ def judged(trial: Trial) -> Iterator[tuple[str, Outcome]]:
     if (signals := trial.state.get("signals")) is None:
         return
     yield "relevant", Outcome(trial.suite, ESTIMATES["relevant"](signals), bool(trial.needs_memory))
-    if signals.picture and trial.needs_memory:
+    if signals.picture and trial.needs_memory and trial.needs_pixels is not None:
         estimate = picture_estimate(signals.picture)
         yield estimate, Outcome(trial.suite, ESTIMATES[estimate](signals), trial.needs_pixels)
 
@@ -98,7 +101,20 @@ def _fit_estimates(outcomes: Sequence[tuple[str, Outcome]]) -> Table:
     """An estimate keeps its weights if all its examples turned out alike."""
     by_estimate = {name: [outcome for estimate, outcome in outcomes if estimate == name] for name in ESTIMATES}
     fittable = {name: some for name, some in by_estimate.items() if len({one.happened for one in some}) == 2}
-    return {name: fit_logistic(some, OFFSET) for name, some in fittable.items()}
+    fitted = {name: fit_logistic(some, OFFSET) for name, some in fittable.items()}
+    if "print" in fitted:
+        fitted["print"][OFFSET] = round(fitted["print"][OFFSET] + _LEAN_TO_PRINT, 3)
+    return fitted
+
+
+def _left_out(outcomes: Sequence[tuple[str, Outcome]]) -> Table:
+    table: Table = {}
+    for suite in dict.fromkeys(outcome.suite for _, outcome in outcomes):
+        for estimate, weights in _fit_estimates([pair for pair in outcomes if pair[1].suite != suite]).items():
+            if own := [outcome for name, outcome in outcomes if (name, outcome.suite) == (estimate, suite)]:
+                right = ((logistic(one.features, weights) >= RELEVANT) == one.happened for one in own)
+                table.setdefault(suite, {})[estimate] = fmean(right)
+    return table
 
 
 def _reliability(trials: Sequence[Trial], judge: LinearJudge) -> Table:

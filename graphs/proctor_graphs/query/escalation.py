@@ -28,8 +28,8 @@ from proctor_graphs.query.state import QueryState
 
 _THUMBNAIL = 384  # pixels
 _PHOTO = 0.75  # of the longest side allowed; only print needs it all
-_CLEAR = 0.8  # a chance, that pixels are needed or that this is the picture
-_ENOUGH, _WORTH_SENDING = 0.9, 0.08  # the chances of the pictures that are sent, in all and for each
+_CLEAR = 0.9  # a chance, that pixels are needed or that this is the picture
+_ENOUGH, _WORTH_SENDING = 0.97, 0.02  # the chances of the pictures that are sent, in all and for each
 _NOTE = 0.5  # a note may cost this share of the budget
 _BANDS = 0.3  # how far ColGlyph may move the log-odds of a passage that is a candidate for the note
 _RUNNERS_UP = 3  # described beside the picture, when the question is which one it was
@@ -51,8 +51,9 @@ class Escalation:
         state["log"].warnings.extend(sighting.warnings)
         chosen: list[tuple[Ranked, AttachedImage]] = []
         reason, (wanted, side, rung) = NOTHING_TO_ATTACH, _allowance(state, sighting.pictures, rule)
+        legible = [item for item in sighting.pictures if rung != "thumbnail" or is_photo(item.passage)]
         packed = self._repack(state, sighting, [], side) if sighting.remarks else state["packed"]
-        for item, image in self._loaded(state, sighting.pictures[: wanted + _SPARES], side):
+        for item, image in self._loaded(state, legible[: wanted + _SPARES], side):
             if image is None:
                 reason, wanted = "already_in_view", wanted - 1
             else:
@@ -178,6 +179,7 @@ def _allowance(state: QueryState, pictures: Sequence[Ranked], rule: ImageRule) -
     is_flat = 2 * rule.tokens(small, small) > rule.tokens(readable, readable)  # a small copy would save little
     if is_flat or min(state["verdict"].picture, pictures[0].score) >= _CLEAR:
         return 1, readable, "picture"
+    pictures = [item for item in pictures if is_photo(item.passage)]
     wanted, chance = 1, pictures[0].score
     while wanted < min(most, len(pictures)) and chance < _ENOUGH and pictures[wanted].score >= _WORTH_SENDING:
         wanted, chance = wanted + 1, chance + pictures[wanted].score

@@ -26,11 +26,13 @@ from proctor_graphs.query.state import QueryRequest, QueryState
 
 NOTHING_TO_ATTACH, LONG_HISTORY = "nothing_to_attach", "long_history"
 
-_COMPARED = 4  # the best passages, whose cosines with the message the judge is told
+_SURELY_SMALL_TALK, _PERHAPS = 0.8, 0.15
 _WORTH_A_LOOK = 0.05  # the chance of needing a picture above which the slower models are asked
 _SLIGHT = 0.25  # a smaller chance does not explain why the text is doubtful
-_FOR_ANYONE, _FOR_A_REQUEST, _FOR_WISHES = 200, 560, 120  # tokens
+_FOR_ANYONE, _FOR_A_REQUEST, _FOR_WISHES = 170, 520, 120  # tokens
+_ONE_WISH = 40
 _BESIDE_PRINT = 0.5  # the share of the budget that is used when a chart or a receipt leads
+_AROUND_PRINT = 250  # tokens, at least, beside its own text
 _BY_KIND = {"image": "visual_detail", "chart": "chart_values", "page": "page_figure"}
 
 
@@ -42,10 +44,9 @@ class Gate:
     def judge_evidence(self, state: QueryState) -> QueryState:
         """The reranker and the picture encoder run only if a picture may be needed."""
         request, question, query, ranked = state["request"], state["question"], state["query"], state["ranked"]
-        best, sighting = [item.passage for item in ranked[:_COMPARED]], self._search.by_text(ranked)
-        similarity = max(self._parts.classifier.similarities(state["meaning"], best))
-        asker = state["owner"].key if "owner" in state else 0
-        signals = read_signals(query, state["intent"], ranked, sighting.pictures, similarity, asker)
+        sighting, asker = self._search.by_text(ranked), state["owner"].key if "owner" in state else 0
+        classifier, meaning = self._parts.classifier, state["meaning"]
+        signals = read_signals(query, meaning, state["intent"], ranked, sighting.pictures, classifier, asker)
         verdict = self._judge.assess(signals)
         if verdict.picture > _WORTH_A_LOOK and not (question.images or obstacle_to_pixels(request)):
             sighting = self._search.by_words(question, ranked, state["sources"])
@@ -105,11 +106,18 @@ class Gate:
         if rung == "pins" or request.only_pictures:
             ranked = []
         elif rung == "profile":
-            ranked = [item for item in ranked if _is_own_word(item.passage)]
-            allowance = _FOR_ANYONE + (_FOR_A_REQUEST - _FOR_ANYONE) * min(1.0, 2 * state["intent"].personal)
+            best = ranked[0] if state["verdict"].relevant > _PERHAPS else None  # it may have been answered before
+            ranked = [
+                item for item in ranked if DISMISSED not in item.passage.tags and (item is best or _is_own_word(item))
+            ]
+            may_matter = min(1.0, 2 * max(state["intent"].personal, 2 * state["verdict"].relevant ** 2))
+            allowance = _FOR_ANYONE + (_FOR_A_REQUEST - _FOR_ANYONE) * may_matter
             budget = min(budget, round(allowance) + sum(tokens_of(passage.text) + 2 for passage in profile))
         elif _print_leads(state) and not request.policy.fill_budget:
-            budget = max(round(_BESIDE_PRINT * budget), min(budget, _FOR_A_REQUEST))
+            own = (item.passage for item in ranked if item.passage.picture == ranked[0].passage.picture)
+            budget = min(
+                budget, max(round(_BESIDE_PRINT * budget), _AROUND_PRINT + sum(tokens_of(one.text) for one in own))
+            )
         weight = state["verdict"].relevant if "verdict" in state else 1.0
         ranked, first = ([one for one in some if not _sees(request, one.passage)] for some in (ranked, wishes + whole))
         around = [one for one in state.get("surroundings", []) if not _sees(request, one)]
@@ -138,7 +146,8 @@ class Gate:
         if scope is None or rung == "pins":
             return list(profile.pins), []
         digest = _within(request.budget // 2, filter(scope.admits, profile.digest if request.with_digest else ()))
-        wishes = _within(min(_FOR_WISHES, request.budget // 5), filterfalse(is_secret, profile.wishes(scope)))
+        room = min(_FOR_WISHES, request.budget // (16 if rung == "text" else 4))
+        wishes = _within(max(room, min(_ONE_WISH, request.budget // 4)), filterfalse(is_secret, profile.wishes(scope)))
         return [*profile.pins, *digest], [Ranked(wish, 0.0) for wish in wishes]
 
     def _doubt(self, state: QueryState, verdict: Verdict) -> str | None:
@@ -178,7 +187,7 @@ def _rung(state: QueryState) -> str:
         return "pins"
     if state["verdict"].relevant >= RELEVANT or state["request"].wants_anything:
         return "text"
-    return "pins" if state["intent"].small_talk > 0.5 else "profile"
+    return "pins" if state["intent"].small_talk > _SURELY_SMALL_TALK else "profile"
 
 
 def _within(room: int, passages: Iterable[Passage]) -> list[Passage]:
@@ -194,9 +203,9 @@ def _sees(request: QueryRequest, passage: Passage) -> bool:
     return request.in_view is not None and request.in_view.has_text(passage)
 
 
-def _is_own_word(passage: Passage) -> bool:
+def _is_own_word(item: Ranked) -> bool:
     """What may bear on a message that asks nothing of memory: not an old reply, or the text of a picture."""
-    return passage.tags.isdisjoint(("assistant", "tool", "image", "chart", DISMISSED))
+    return item.passage.tags.isdisjoint(("assistant", "tool", "image", "chart"))
 
 
 def _print_leads(state: QueryState) -> bool:

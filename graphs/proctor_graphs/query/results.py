@@ -21,6 +21,7 @@ _PURPOSES = {
     "request": "a request for advice or help",
     "statement": "a statement",
     "recall": "a question on something said before",
+    "advice": "a question on an earlier answer",
     "gather": "a request for a list, count or total",
     "recent": "a request for a recap",
     "upcoming": "a question on what is coming up",

@@ -8,7 +8,7 @@ import numpy as np
 from proctor.errors import ModelError
 from proctor.ingest.documents import requoted
 from proctor.retrieval.entries import successors
-from proctor.retrieval.intents import Intent, with_modality
+from proctor.retrieval.intents import Intent
 from proctor.retrieval.mentions import find_mentions
 from proctor.retrieval.profile import Profile
 from proctor.retrieval.ranking import Ranked, features_of, rank
@@ -39,7 +39,8 @@ class Retrieval:
         if vector is None:
             return found | {"intent": Intent(recall=1.0)}
         meaning = self._classifier.encode(text, vector)
-        question, intent = self._classifier.with_thread(request.question, meaning), self._classifier.intent(meaning)
+        question = self._classifier.with_thread(request.question, meaning)
+        intent = self._classifier.intent(meaning, text)
         if question.thread:
             thread_vector, thread_calls = self._parts.embedder.query(" ".join(reversed(question.thread)))
             vector, calls = (vector + thread_vector) / np.float32(2), calls + thread_calls
@@ -47,7 +48,7 @@ class Retrieval:
         log.calls.extend(calls)
         if self._parts.modality_model:
             try:
-                intent = with_modality(intent, text, self._parts.modality_model, log.calls)
+                intent = self._parts.modality_model.steer(intent, text, log.calls)
             except ModelError as error:
                 log.warnings.append(f"The question's modality was judged by the built-in classifier. {error}")
         query = Search(self._store, sources).query(question, vector)

@@ -61,7 +61,7 @@ class Notes:
             row = {"owner": job.owner, "kind": "note", "width": size[0], "height": size[1], "fidelity": 1.0}
             inserted = connection.execute(insert(schema.pictures).returning(_pictures.key), row | {"surrogate": note})
             [passage] = change.add_passages([lead], replace(place, picture=(picture := inserted.scalar_one())))
-            queue.enqueue(change, ["encode_note"], picture=picture)
+            queue.enqueue(change, ["encode_note"], picture=picture, asked_at=job.asked_at)
             connection.execute(insert(schema.derivations), [{"passage": passage, "turn": key} for key in keys])
 
     def holding(self, owner: int, turns: Collection[int]) -> dict[int, int]:
