@@ -94,7 +94,7 @@ def _load(
     database: sqlite3.Connection, table: StoredTable, read: set[str], given: Conventions, of_dates: bool
 ) -> list[str]:
     """Returns the notes on the columns. `of_dates` is whether the query speaks of dates."""
-    reader, notes = ColumnReader(table.info.columns, table.rows, given), list[str]()
+    reader, notes = ColumnReader(table.info.columns, table.rows, given, table.usual_decimal), list[str]()
     types, values = dict[str, str](), list[Sequence[Value]]()
     for place, name in enumerate(table.info.columns):
         column = reader.column(place) if name in read else None

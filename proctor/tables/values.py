@@ -62,14 +62,13 @@ class Column:
 
 @dataclass(frozen=True)
 class Conventions:
-    """What the caller said. `usual_decimal` is what the file's type suggests, and counts last."""
+    """What the caller said."""
 
     decimal: str | None = None
     date_order: str | None = None
-    usual_decimal: str | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Kind:
     name: Literal["number", "date"]
     read: Callable[[str], Readings]
@@ -78,25 +77,21 @@ class _Kind:
 
 
 class ColumnReader:
-    """Types the columns of one table, each when it is asked for."""
+    """Types a table's columns on request. `usual` is the decimal mark that its file suggests, and counts last."""
 
-    def __init__(self, names: Sequence[str], rows: Sequence[Sequence[str]], given: Conventions) -> None:
-        self._names, self._rows, self._given = names, rows, given
+    def __init__(self, names: Sequence[str], rows: Sequence[Sequence[str]], given: Conventions, usual: str | None):
+        self._names, self._rows, self._given, self._usual = names, rows, given, usual
         self._readings = cache(self._readings_of)
 
     def column(self, place: int) -> Column:
         name, cells = self._names[place], [row[place] for row in self._rows]
-        for kind in (_NUMBERS, _DATES):
-            if readings := self._readings(place, kind.name):
-                break
-        else:
-            return Column("text", [cell or None for cell in cells])
+        kind, texts = _NUMBERS if self._readings(place, _NUMBERS) else _DATES, [cell or None for cell in cells]
+        if not (readings := self._readings(place, kind)):
+            return Column("text", texts)
         notes = []
         if kind is _NUMBERS and (units := sorted({_unit(cell) for cell, read in readings.items() if read} - {""})):
             if len(units) > 1:
-                return Column(
-                    "text", [cell or None for cell in cells], [f"{name} mixes {', '.join(units)}, so is text."]
-                )
+                return Column("text", texts, [f"{name} mixes {', '.join(units)}, so is text."])
             notes += [f"{name} is in {units[0]}."]
         convention = self._convention(name, kind, readings, notes)
         values = [readings[cell].get(convention) if cell in readings else None for cell in cells]
@@ -107,13 +102,12 @@ class ColumnReader:
             )
         return Column(kind.name, values, notes, bool(strays))
 
-    def _readings_of(self, place: int, kind: str) -> dict[str, Readings]:
+    def _readings_of(self, place: int, kind: _Kind) -> dict[str, Readings]:
         """Of each distinct cell that is not blank. None at all, unless half of the cells are of this kind."""
-        read = (_NUMBERS if kind == "number" else _DATES).read
         cells = [row[place] for row in self._rows]
-        readings = {cell: read(_narrowed(cell)) for cell in dict.fromkeys(cells) if not _BLANK.fullmatch(cell)}
+        readings = {cell: kind.read(_narrowed(cell)) for cell in dict.fromkeys(cells) if not _BLANK.fullmatch(cell)}
         fits = [bool(readings[cell]) for cell in cells if cell in readings]
-        is_code = kind == "number" and any(_is_code(cell) for cell, found in readings.items() if not found)
+        is_code = kind is _NUMBERS and any(_is_code(cell) for cell, found in readings.items() if not found)
         return readings if fits and 2 * sum(fits) >= len(fits) and not is_code else {}
 
     def _convention(self, name: str, kind: _Kind, readings: Mapping[str, Readings], notes: list[str]) -> str:
@@ -128,9 +122,9 @@ class ColumnReader:
         if settling:
             first, second = settling.values()
             raise InputError(f"{name} writes {kind.name}s in two ways, as in {first!r} and {second!r}. Give {cure}.")
-        others = {key for place in range(len(self._names)) for key in _settling(self._readings(place, kind.name))}
-        if not others and kind is _NUMBERS and self._given.usual_decimal:
-            others = {self._given.usual_decimal}
+        others = {key for place in range(len(self._names)) for key in _settling(self._readings(place, kind))}
+        if not others and kind is _NUMBERS and self._usual:
+            others = {self._usual}
         meanings = readings[doubtful or ""]
         if len(others) != 1:
             raise InputError(

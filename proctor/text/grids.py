@@ -52,12 +52,11 @@ def _table(rows: list[Row], title: str, headed: bool) -> list[str | Table]:
     if _is_data(columns) and not headed:
         columns, body = [], rows[place:]
     elif above and _names_groups(above[-1]):
-        groups: Iterable[str] = accumulate(above.pop(), _spanning)
+        groups = accumulate(above.pop(), lambda group, cell: cell or group)
         columns = [" ".join(dict.fromkeys(filter(None, names))) for names in zip(groups, columns, strict=True)]
     if columns and len(body) > 1 and _gives_units(body[0], body[1]):
-        columns = [
-            f"{name} ({unit})" if unit.strip("-–") else name for name, unit in zip(columns, body.pop(0), strict=True)
-        ]
+        units = zip(columns, body.pop(0), strict=True)
+        columns = [f"{name} ({unit})" if unit.strip("-–") else name for name, unit in units]
     text, (columns, *body) = _as_text(above), _without_empty_columns([columns, *body])
     return [*[text] * bool(text), Table(columns if any(columns) else [], body, text.partition("\n")[0] or title)]
 
@@ -79,10 +78,6 @@ def _names_groups(row: Row) -> bool:
     """Whether its cells each stand over several columns. A label and its value stand side by side at the left."""
     filled = _filled(row)
     return len(filled) > 1 and max(filled) >= len(filled) and not _figures(row)
-
-
-def _spanning(group: str, cell: str) -> str:
-    return cell or group
 
 
 def _gives_units(row: Row, below: Row) -> bool:

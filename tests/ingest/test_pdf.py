@@ -68,7 +68,7 @@ def table(page: pymupdf.Page, ruled: bool = True) -> None:
 
 
 def child_pid(reader: PdfReader) -> int:
-    return reader._pool._idle[-1].child._process.pid
+    return reader._idle[-1]._process.pid
 
 
 def test_text_scanned_and_blank_pages_are_told_apart(reader: PdfReader) -> None:
@@ -311,7 +311,7 @@ def test_the_child_ignores_the_working_directory_and_ends_with_its_parent(tmp_pa
     script = (
         "import os; from proctor.ingest.pdf import PdfReader; reader = PdfReader();"
         "reader.render(open('a.pdf', 'rb').read(), 1, name='a.pdf', long_side=9);"
-        "print(reader._pool._idle[-1].child._process.pid, flush=True); os._exit(0)"
+        "print(reader._idle[-1]._process.pid, flush=True); os._exit(0)"
     )
     pid = int(subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, check=True).stdout)
     deadline = time.monotonic() + 10

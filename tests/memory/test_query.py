@@ -112,6 +112,12 @@ def test_another_column_settles_the_decimal_mark(ask):
     assert ask("item;units;price\na;1.200;2,50\nb;3.000;1,00\n", "SELECT sum(units * price) FROM t") == [(6000,)]
 
 
+def test_commas_between_cells_settle_the_decimal_mark(ask):
+    csv = "item,kg\na,1.234\nb,2.500\n"
+    assert ask(csv, "SELECT sum(kg) FROM t") == [(3.734,)]
+    assert ask(csv, "SELECT sum(kg) FROM t", decimal=",") == [(3734,)]
+
+
 def test_codes_stay_text_and_text_is_never_summed_as_zero(ask):
     assert ask(column("01234", "90210", "10001"), "SELECT min(v) FROM t") == [("01234",)]
     for cells in (["$5", "€7"], ["1.2k", "3M", "40"]):

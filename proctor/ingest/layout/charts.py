@@ -5,13 +5,12 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from proctor.ingest.layout.columns import read_columns
-from proctor.ingest.layout.legend import named, tinted
+from proctor.ingest.grouping import groups
+from proctor.ingest.layout.axes import read_columns, read_rows
 from proctor.ingest.layout.pieces import Piece, amount, is_spent, joined, name_and_value, rows_of
-from proctor.ingest.layout.plot import Plot, sort_out
+from proctor.ingest.layout.plot import Plot, named, sort_out, tinted
 from proctor.ingest.layout.points import GUESSED, MISREAD, DataPoint, Reading, completeness
 from proctor.ingest.layout.raster import Colour, Raster, alike
-from proctor.ingest.layout.rows import read_rows
 
 _REACH = 0.7  # radii, from a slice to its label
 _MAX_NAME_WORDS = 16
@@ -35,11 +34,8 @@ class Chart:
     def has_marked_values(self) -> bool:
         """Whether it has numbers, and most of them stand by a bar, a dot or a coloured line."""
         values = self._plot.values
-        return (
-            (len(values) > 2 or self.reading.score > 0.6)
-            and len(values) > 1
-            and self._plot.marks.share_marked(values) > 0.6
-        )
+        has_enough = len(values) > (1 if self.reading.score > 0.6 else 2)
+        return has_enough and self._plot.marks.share_marked(values) > 0.6
 
     def fidelity(self) -> float:
         """The chance that the reading holds every value with its labels."""
@@ -145,17 +141,13 @@ def _name_and_share(piece: Piece) -> tuple[Piece | None, Piece | None]:
 
 def _stacks(lines: Sequence[Piece], parts: dict[Piece, tuple[Piece | None, Piece | None]]) -> list[list[Piece]]:
     """Lines that make one label, with at most one share, which comes first or last."""
-    stacks: list[list[Piece]] = []
-    for line in sorted(lines, key=lambda line: line.y):
-        for stack in stacks:
-            has_share = any(parts[upper][1] for upper in stack)
-            is_open = not has_share or (parts[stack[0]][0] is None and not parts[line][1])
-            if is_open and stack[-1].sits_on(line) and stack[-1].word_count < 8:
-                stack.append(line)
-                break
-        else:
-            stacks.append([line])
-    return stacks
+
+    def fits(stack: list[Piece], line: Piece) -> bool:
+        has_share = any(parts[upper][1] for upper in stack)
+        is_open = not has_share or (parts[stack[0]][0] is None and not parts[line][1])
+        return is_open and stack[-1].sits_on(line) and stack[-1].word_count < 8
+
+    return groups(sorted(lines, key=lambda line: line.y), fits)
 
 
 def _bearing(piece: Piece, centre: complex) -> float:
@@ -168,11 +160,8 @@ def _in_direction(share: Piece, names: Sequence[Piece], centre: complex, radius:
     rim = centre + cmath.rect(radius, cmath.phase(complex(share.x, share.y) - centre))
 
     def apart(name: Piece) -> float:
-        across, down = (
-            max(name.left - rim.real, rim.real - name.right),
-            max(name.top - rim.imag, rim.imag - name.bottom),
-        )
-        return math.hypot(max(across, 0), max(down, 0))
+        across = max(name.left - rim.real, rim.real - name.right, 0)
+        return math.hypot(across, max(name.top - rim.imag, rim.imag - name.bottom, 0))
 
     return min((name for name in names if apart(name) < _REACH * radius), key=apart, default=None)
 

@@ -7,6 +7,9 @@ from dataclasses import dataclass, replace
 from functools import cache
 from statistics import fmean
 
+from proctor.ingest.grouping import groups, runs
+from proctor.models.geometry import Box
+
 NUMBER = (
     r"[(<>~]?[+\-−–]?[$€£¥₹]?[\-−]?"
     r"(?:\d{1,3}(?:\.\d{3})+(?:,\d+|\.\d{3})|\d+(?:[, ]\d{3}(?!\d))*(?:[.,]\d+)?|\.\d+)"
@@ -72,6 +75,9 @@ class Piece:
         """Whether it runs up or down the picture, as the title of a vertical axis does."""
         return len(self.text) > 3 and self.height > 1.5 * self.width
 
+    def box(self, margin: float = 0) -> Box:
+        return self.left - margin, self.top - margin, self.right + margin, self.bottom + margin
+
     def shares_columns(self, other: "Piece") -> bool:
         return min(self.right, other.right) - max(self.left, other.left) > 0.3 * min(self.width, other.width)
 
@@ -129,36 +135,20 @@ def level(row: Iterable[Piece]) -> float:
 
 def rows_of(pieces: Iterable[Piece]) -> list[list[Piece]]:
     """Pieces that are level with each other, top to bottom and then left to right."""
-    rows: list[list[Piece]] = []
-    for piece in sorted(pieces, key=lambda piece: piece.y):
-        if rows and piece.shares_row(rows[-1][len(rows[-1]) // 2]):
-            rows[-1].append(piece)
-        else:
-            rows.append([piece])
+    rows = runs(sorted(pieces, key=lambda piece: piece.y), lambda row, piece: piece.shares_row(row[len(row) // 2]))
     return [sorted(row, key=lambda piece: piece.left) for row in rows]
 
 
 def columns_of(pieces: Iterable[Piece]) -> list[list[Piece]]:
     """Groups, left to right, that a clear vertical gap parts."""
-    columns: list[list[Piece]] = []
-    edge = float("-inf")
-    for piece in sorted(pieces, key=lambda piece: piece.left):
-        if piece.left >= edge:
-            columns.append([])
-        columns[-1].append(piece)
-        edge = max(edge, piece.right)
-    return columns
+    rightwards = sorted(pieces, key=lambda piece: piece.left)
+    return runs(rightwards, lambda column, piece: any(piece.left < other.right for other in reversed(column)))
 
 
 def unwrapped(pieces: Iterable[Piece], belong: Callable[[Piece, Piece], bool] = lambda *_: True) -> list[Piece]:
     """Join the lines of each wrapped label, top to bottom, where `belong` agrees."""
-    stacks: list[list[Piece]] = []
-    for piece in sorted(pieces, key=lambda piece: piece.y):
-        stack = next((stack for stack in stacks if stack[-1].sits_on(piece) and belong(stack[-1], piece)), None)
-        if stack is None:
-            stacks.append([piece])
-        else:
-            stack.append(piece)
+    downwards = sorted(pieces, key=lambda piece: piece.y)
+    stacks = groups(downwards, lambda stack, piece: stack[-1].sits_on(piece) and belong(stack[-1], piece))
     return [joined(stack) for stack in stacks]
 
 
@@ -265,11 +255,8 @@ def _separated(piece: Piece, fits: Callable[[Piece], bool]) -> Sequence[Piece]:
         return [piece]
     if not _NUMERIC.fullmatch(text) or _RANGE.search(text):
         words = piece.words()
-        return (
-            words
-            if not piece.is_number and all(replace(word, text=word.text.lstrip("'’")).is_number for word in words)
-            else [piece]
-        )
+        are_numbers = all(replace(word, text=word.text.lstrip("'’")).is_number for word in words)
+        return words if are_numbers and not piece.is_number else [piece]
 
     @cache
     def best(start: int) -> tuple[float, tuple[Piece, ...]]:

@@ -73,8 +73,7 @@ class Raster:
         return typical(patch[flat] if flat.sum() >= 4 else patch.reshape(-1, 3), commonest=True)
 
     def ink(self, piece: Piece) -> Colour:
-        inset = min(piece.width, piece.height) / 5
-        window = self.window(piece.left + inset, piece.top + inset, piece.right - inset, piece.bottom - inset)
+        window = self.window(*piece.box(margin=-min(piece.width, piece.height) / 5))
         patch = self.pixels[window].reshape(-1, 3)
         strength = np.linalg.norm(patch - self.ground(piece), axis=1)
         return typical(patch[strength >= np.quantile(strength, 0.95)])
@@ -105,7 +104,7 @@ class Raster:
         """Where there is no text."""
         bare = np.ones((self.height, self.width), np.bool_)
         for p in pieces:
-            bare[self.window(p.left - margin, p.top - margin, p.right + margin, p.bottom + margin)] = False
+            bare[self.window(*p.box(margin))] = False
         return bare
 
     def window(self, left: float, top: float, right: float, bottom: float) -> tuple[slice, slice]:
@@ -174,16 +173,13 @@ class Marks:
             return ground
         if is_vivid(ink := self._picture.ink(value), _FAINTEST_TINT):
             return ink
-        size = value.height
+        x, y, size = value.x, value.y, value.height
         if not upright:
-            return self.nearest(value.left, value.y, size, size / 5) or self.nearest(
-                value.right, value.y, size, size / 5
-            )
-        if height is not None and abs(height - value.y) < 2.5 * size:
-            return self.nearest(value.x, height, size / 5, size / 3)
-        return self.nearest(value.x, value.bottom + size / 2, size / 5, size / 2) or self.nearest(
-            value.x, value.top, size / 5, size
-        )
+            return self.nearest(value.left, y, size, size / 5) or self.nearest(value.right, y, size, size / 5)
+        if height is not None and abs(height - y) < 2.5 * size:
+            return self.nearest(x, height, size / 5, size / 3)
+        below = self.nearest(x, value.bottom + size / 2, size / 5, size / 2)
+        return below or self.nearest(x, value.top, size / 5, size)
 
     def nearest(self, x: float, y: float, across: float, down: float) -> Colour | None:
         """The colour of the mark that is closest to a point, and within these distances of it."""
@@ -201,10 +197,8 @@ class Marks:
         return tuple(pixels[contrast[rows, columns].argmax()].tolist())
 
     def is_bar_below(self, value: Piece) -> bool:
-        size = value.height
-        window = self._picture.window(
-            value.x - size / 3, value.bottom + size, value.x + size / 3, value.bottom + 2 * size
-        )
+        x, bottom, size = value.x, value.bottom, value.height
+        window = self._picture.window(x - size / 3, bottom + size, x + size / 3, bottom + 2 * size)
         return bool(self._filled[window].mean() > 0.9)
 
     def bare_bars(self, values: Sequence[Piece], key: Sequence[Piece]) -> int:
@@ -226,10 +220,7 @@ class Marks:
         """How many of the values are on or by a filled or coloured shape, as those on a receipt are not."""
 
         def is_marked(value: Piece) -> bool:
-            reach = 1.5 * value.height
-            window = self._picture.window(
-                value.left - reach, value.top - reach, value.right + reach, value.bottom + reach
-            )
+            window = self._picture.window(*value.box(margin=1.5 * value.height))
             pixels, contrast = self._picture.pixels[window], self._contrast[window]
             vivid = np.ptp(pixels, axis=2) > 45
             drawn = (self._filled[window] & (contrast > 40)) | (vivid & (contrast > _PALEST_LINE))

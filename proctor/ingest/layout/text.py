@@ -8,8 +8,8 @@ from statistics import fmean, median
 import cv2
 import numpy as np
 
-from proctor.ingest.layout.legend import same_ink
 from proctor.ingest.layout.pieces import Piece, columns_of, joined, level, rows_of
+from proctor.ingest.layout.plot import same_ink
 from proctor.ingest.layout.points import DataPoint, Reading
 from proctor.ingest.layout.raster import Raster, Texture, difference, is_vivid
 
@@ -89,7 +89,7 @@ def _reads_across(band: Sequence[Piece], columns: Sequence[Sequence[Piece]]) -> 
 
 
 def _paragraphs(rows: Sequence[list[Piece]]) -> list[str]:
-    lines = [line_across(row) for row in rows]
+    lines = [_line_across(row) for row in rows]
     margin = max(line.right for line in lines)
     leading = median([level(lower) - level(upper) for upper, lower in pairwise(rows)] or [0])
     texts = [lines[0].text]
@@ -101,12 +101,11 @@ def _paragraphs(rows: Sequence[list[Piece]]) -> list[str]:
     return texts
 
 
-def line_across(row: Sequence[Piece]) -> Piece:
+def _line_across(row: Sequence[Piece]) -> Piece:
     text = row[0].text
     for before, piece in pairwise(row):
         text += (" | " if piece.left - before.right > 1.5 * piece.height else " ") + piece.text
-    whole = joined(row)
-    return Piece(text, whole.left, whole.top, whole.right, whole.bottom)
+    return Piece(text, *joined(row).box())
 
 
 def _runs_on(upper: Piece, lower: Piece, margin: float, leading: float) -> bool:
@@ -127,7 +126,7 @@ def _continued(text: str, more: str) -> str:
 
 def receipt_lines(pieces: Sequence[Piece]) -> list[str]:
     """Empty unless a good part of the lines end in a price."""
-    lines = [line_across(row).text for row in rows_of(piece for piece in pieces if not piece.is_turned)]
+    lines = [_line_across(row).text for row in rows_of(piece for piece in pieces if not piece.is_turned)]
     prices = [match[0] for line in lines if (match := _PRICE.search(line))]
     if len(prices) < max(2, 0.1 * len(lines)):
         return []

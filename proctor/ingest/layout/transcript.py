@@ -101,9 +101,8 @@ def _is_text(texture: Texture, pieces: Sequence[Piece]) -> bool:
 
 
 def _transcript(kind: Kind, title: Sequence[Piece], lines: Sequence[str], fidelity: float) -> Transcript:
-    return Transcript(
-        kind, " ".join(line.text for line in title), tuple(lines), round(max(fidelity, _LEAST_FIDELITY), 2)
-    )
+    heading = " ".join(line.text for line in title)
+    return Transcript(kind, heading, tuple(lines), round(max(fidelity, _LEAST_FIDELITY), 2))
 
 
 def _without(pieces: Sequence[Piece], unwanted: Container[Piece]) -> list[Piece]:

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
+from statistics import fmean
 
 from proctor.ingest.pdf.content import Line, Span
 from proctor.models.geometry import Box, height, union, width
@@ -20,42 +21,10 @@ _LEADER = re.compile(r"(?:[.·…_] ?){4,}")
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u065f\u066e-\u06ef\u06fa-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 _LEFT_TO_RIGHT_RUN = re.compile(r"9*a(?:[a9 .]*[a9])?|9(?:\.?9)*")  # Over the symbols of `_direction`.
 
-# Percentages, roughly, over the languages that use Latin letters. Each of them scores above zero against these.
-_USUAL = dict(
-    zip(
-        "eainotrslducmhpkgvbyzfwjqx",
-        (
-            12,
-            9.5,
-            8,
-            7.5,
-            7,
-            7,
-            6.5,
-            6.5,
-            4.5,
-            4,
-            4,
-            3,
-            3,
-            2.5,
-            2.3,
-            2,
-            1.8,
-            1.5,
-            1.4,
-            1.4,
-            1.2,
-            1.2,
-            1.2,
-            0.8,
-            0.3,
-            0.2,
-        ),
-        strict=True,
-    )
-)
-_ODDS = {letter: math.log(share * len(_USUAL) / 100) for letter, share in _USUAL.items()}
+# Per thousand, roughly, over the languages that use Latin letters. Each of them scores above zero against these.
+_LETTERS = "eainotrslducmhpkgvbyzfwjqx"
+_SHARES = (120, 95, 80, 75, 70, 70, 65, 65, 45, 40, 40, 30, 30, 25, 23, 20, 18, 15, 14, 14, 12, 12, 12, 8, 3, 2)
+_ODDS = {letter: math.log(share * len(_LETTERS) / 1000) for letter, share in zip(_LETTERS, _SHARES, strict=True)}
 _ACCENTED_ODDS = -0.5
 _LATIN = re.compile("[a-z\u00df-\u00f6\u00f8-\u00ff]")
 _SCRAMBLED, _NATURAL = -0.12, 0.15
@@ -162,8 +131,7 @@ def confirmed(text: str, seen: str) -> str:
 
 def _odds(letters: Iterable[str]) -> float:
     """How much likelier each letter is in a language than by chance, as a mean of logarithms."""
-    odds = [_ODDS.get(letter, _ACCENTED_ODDS) for letter in letters]
-    return sum(odds) / len(odds)
+    return fmean(_ODDS.get(letter, _ACCENTED_ODDS) for letter in letters)
 
 
 def _triples(text: str) -> set[str]:

@@ -14,8 +14,7 @@ class Span:
     """Characters of one style; in right-to-left text, a single glyph."""
 
     text: str
-    position: float
-    """Where its middle is along the line."""
+    position: float  # where its middle is along the line
     size: float
     bold: bool
     superscript: bool
@@ -30,8 +29,7 @@ class Line:
     box: Box
     size: float
     bold: bool
-    quarter_turns: int = 0
-    """How far clockwise from the horizontal it runs."""
+    quarter_turns: int = 0  # how far clockwise from the horizontal it runs
 
 
 @dataclass(frozen=True)
@@ -40,8 +38,7 @@ class Shape:
 
     box: Box
     filled: bool
-    bends: int
-    """How many of its segments are curved or slanted; none for a rule or a rectangle."""
+    bends: int  # how many of its segments are curved or slanted; none for a rule or a rectangle
 
 
 @dataclass(frozen=True)
@@ -49,8 +46,7 @@ class PlacedImage:
     """A raster image."""
 
     box: Box
-    stored_bytes: int
-    """Tells one image from another without decoding either."""
+    stored_bytes: int  # tells one image from another without decoding either
 
 
 @dataclass(frozen=True)
@@ -63,10 +59,8 @@ class Content:
     lines: list[Line]
     shapes: list[Shape]
     pictures: list[PlacedImage]
-    fields: list[tuple[str, str]]
-    """The names and values of the form fields that are filled in."""
-    comments: list[tuple[str, str]]
-    """The authors and texts of annotations."""
+    fields: list[tuple[str, str]]  # the names and values of the form fields that are filled in
+    comments: list[tuple[str, str]]  # the authors and texts of annotations
     damaged: bool
 
 
@@ -74,26 +68,17 @@ class Content:
 class Page:
     """One page. Boxes are fractions of the upright page, as it is rendered."""
 
-    number: int
-    """Its position in the file, from 1."""
-    label: str | None
-    """The page number printed on it, or else its PDF label."""
-    text: str
-    """In reading order, one paragraph a line, followed by form values and comments."""
-    heading: str
-    """Its most prominent line, or an empty string."""
-    size: tuple[float, float]
-    """Width and height in points."""
-    scanned: bool
-    """Whether it takes OCR to read what the page shows."""
+    number: int  # its position in the file, from 1
+    label: str | None  # the page number printed on it, or else its PDF label
+    text: str  # in reading order, one paragraph a line, followed by form values and comments
+    heading: str  # its most prominent line, or an empty string
+    size: tuple[float, float]  # width and height in points
+    scanned: bool  # whether it takes OCR to read what the page shows
     figures: tuple[Box, ...]
     """Pictures, charts and diagrams. The scan of a page counts as a picture, since it may hold any of them."""
-    has_table: bool
-    """A hint that `PdfReader.tables` is worth running."""
-    table_start: int | None = None
-    """The earliest page on which a table that reaches this one may have begun."""
-    doubted: str = ""
-    """In place of `text`, a text layer that may be gibberish."""
+    has_table: bool  # a hint that `PdfReader.tables` is worth running
+    table_start: int | None = None  # the earliest page on which a table that reaches this one may have begun
+    doubted: str = ""  # in place of `text`, a text layer that may be gibberish
 
 
 @dataclass(frozen=True)
@@ -102,8 +87,7 @@ class PageTables:
 
     tables: list[Table]
     text: str
-    carried: list[Column]
-    """The columns of a table that runs to the foot of the page."""
+    carried: list[Column]  # the columns of a table that runs to the foot of the page
 
 
 @dataclass(frozen=True)

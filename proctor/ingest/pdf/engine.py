@@ -16,8 +16,8 @@ from proctor.errors import InputError
 from proctor.ingest.pdf.characters import is_right_to_left, line_of, struck_words
 from proctor.ingest.pdf.content import Column, Content, Line, PageTables, PlacedImage, Shape, Span
 from proctor.ingest.pdf.pages import Draft, describe
-from proctor.ingest.pdf.process import READY, Outcome
-from proctor.ingest.pdf.tables import Grid, filled_cells, may_hold_table, page_tables
+from proctor.ingest.pdf.reader import READY, Outcome
+from proctor.ingest.pdf.tables import Grid, may_hold_table, page_tables
 from proctor.models.geometry import Box, area, coverage, height, intersection, width
 
 _LOST_CONTENT = re.compile("zlib error|read error|page may not be correct|non-page object|cannot load object")
@@ -68,7 +68,7 @@ class Engine:
         # The layout model finds tables without grid lines, and keeps framed figures from passing for tables. Its
         # grid (`union`) and the drawn one go wrong on different tables, both by merging cells, so the finer wins.
         readings = [_grids(page, union=union) for union in (True, False) if may_hold_table(content)]
-        grids = max(readings, key=lambda grids: filled_cells([grid.cells for grid in grids]), default=[])
+        grids = max(readings, key=lambda grids: sum(grid.filled_cells for grid in grids), default=[])
         tables, rest, columns = page_tables(content, grids, carried)
         others = describe(replace(content, lines=rest)).page
         return PageTables(tables, others.text or others.doubted, columns)

@@ -30,10 +30,8 @@ _SMALLEST_SHARE_OF_PAGE = 0.012
 
 @dataclass(frozen=True)
 class Figure:
-    box: Box
-    """As fractions of the page."""
-    fingerprint: int
-    """Equal for the same figure on different pages."""
+    box: Box  # in fractions of the page
+    likeness: tuple[int, int, int]  # equal for the same figure on different pages
 
 
 @dataclass(frozen=True)
@@ -65,16 +63,16 @@ def describe(content: Content) -> Draft:
         figures=(),
         has_table=may_hold_table(content),
     )
-    return Draft(page, find_figures(content), _margin_numbers(content), opens_with_cells(content), content.damaged)
+    return Draft(page, _figures(content), _margin_numbers(content), opens_with_cells(content), content.damaged)
 
 
 def finish(drafts: Sequence[Draft]) -> list[Page]:
     """The pages with their printed numbers, the tables that may run on, and the figures that are no logos."""
-    appearances = Counter(key for draft in drafts for key in set(map(_likeness, draft.figures)))
+    appearances = Counter(key for draft in drafts for key in {figure.likeness for figure in draft.figures})
     recurring = {key for key, count in appearances.items() if count >= max(2, min(len(drafts) / 2, 5))}
     pages: list[Page] = []
     for index, draft in enumerate(drafts):
-        figures = [each for each in draft.figures if area(each.box) > _LARGEST_LOGO or _likeness(each) not in recurring]
+        figures = [each for each in draft.figures if area(each.box) > _LARGEST_LOGO or each.likeness not in recurring]
         label = _printed_number(drafts, index) or draft.page.label
         page = replace(draft.page, label=label, figures=tuple(figure.box for figure in figures))
         if pages and pages[-1].has_table and not pages[-1].scanned and draft.opens_with_cells:
@@ -132,11 +130,7 @@ def _printed_number(drafts: Sequence[Draft], index: int) -> str | None:
     return str(best) if best is not None and support(best) else None
 
 
-def _likeness(figure: Figure) -> tuple[int, int, int]:
-    return figure.fingerprint, round(100 * width(figure.box)), round(100 * height(figure.box))
-
-
-def find_figures(content: Content) -> list[Figure]:
+def _figures(content: Content) -> list[Figure]:
     """The figures from the top down. Those that overlap are one figure."""
     parts = [*_pictures(content), *_drawings(content)]
     figures = []
@@ -144,7 +138,8 @@ def find_figures(content: Content) -> list[Figure]:
         x0, y0, x1, y1 = intersection(union(parts[index][0] for index in group), content.box)
         across, down = width(content.box), height(content.box)
         box = round(x0 / across, 4), round(y0 / down, 4), round(x1 / across, 4), round(y1 / down, 4)
-        figures.append(Figure(box, sum(parts[index][1] for index in group)))
+        fingerprint = sum(parts[index][1] for index in group)
+        figures.append(Figure(box, (fingerprint, round(100 * width(box)), round(100 * height(box)))))
     return sorted(figures, key=lambda figure: (figure.box[1], figure.box[0]))
 
 

@@ -4,8 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import chain, pairwise
 
+from proctor.ingest.grouping import runs
 from proctor.ingest.pdf.characters import is_right_to_left
 from proctor.ingest.pdf.content import Line
 from proctor.models.geometry import Box, distance, height, intersection, turned, union, width
@@ -25,7 +26,7 @@ _NARROWEST_GUTTER = 5.0
 _LINE_OVERLAP = 2.0  # The boxes of tightly set lines overlap a little.
 
 
-@dataclass
+@dataclass(eq=False)
 class Paragraph:
     lines: list[Line]
     box: Box
@@ -40,10 +41,10 @@ class Paragraph:
         return "".join(parts).replace("\u00ad", "")
 
 
-def paragraphs(lines: Iterable[Line]) -> list[Paragraph]:
+def _paragraphs(lines: Iterable[Line]) -> list[Paragraph]:
     """Horizontal lines grouped into paragraphs, in the order these are begun."""
     found: list[Paragraph] = []
-    for line, tabular in _rows(lines):
+    for line, tabular in map(_merged, runs(lines, lambda row, line: _side_by_side(row[-1], line))):
         # Looking back past the last paragraph untangles columns that are drawn line by line across the page.
         recent = [] if tabular else found[: -_MAX_COLUMNS - 1 : -1]
         above = next((each for each in recent if width(intersection(each.box, line.box)) > 0), None)
@@ -59,18 +60,6 @@ def is_list_marker(text: str) -> bool:
     return bool(_BARE_MARKER.fullmatch(text))
 
 
-def _rows(lines: Iterable[Line]) -> Iterator[tuple[Line, bool]]:
-    """Pieces drawn in turn on one baseline, merged, each with whether it is a row of cells."""
-    pieces: list[Line] = []
-    for line in lines:
-        if pieces and not _side_by_side(pieces[-1], line):
-            yield _merged(pieces)
-            pieces = []
-        pieces.append(line)
-    if pieces:
-        yield _merged(pieces)
-
-
 def _side_by_side(a: Line, b: Line) -> bool:
     level = height(intersection(a.box, b.box)) > 0.6 * min(height(a.box), height(b.box))
     if not level or distance(a.box, b.box) < 0.5 * a.size:
@@ -80,6 +69,7 @@ def _side_by_side(a: Line, b: Line) -> bool:
 
 
 def _merged(pieces: list[Line]) -> tuple[Line, bool]:
+    """Pieces drawn in turn on one baseline as one line, and whether that is a row of cells."""
     if len(pieces) == 1:
         return pieces[0], False
     if is_right_to_left("".join(piece.text for piece in pieces)):
@@ -146,7 +136,7 @@ def in_reading_order(lines: Iterable[Line]) -> list[Paragraph]:
     for line in lines:
         by_direction[line.quarter_turns].append(replace(line, box=turned(line.box, line.quarter_turns)))
     main_first = sorted(by_direction.values(), key=lambda group: -sum(len(line.text) for line in group))
-    return [paragraph for group in main_first for paragraph in _ordered(paragraphs(group))]
+    return [paragraph for group in main_first for paragraph in _ordered(_paragraphs(group))]
 
 
 def _ordered(region: list[Paragraph]) -> list[Paragraph]:
@@ -154,7 +144,7 @@ def _ordered(region: list[Paragraph]) -> list[Paragraph]:
     parts = _split(region, _X, _NARROWEST_GUTTER)
     if len(parts) == 1:
         parts = list(_sections(region))
-    elif not _are_text_columns(parts):
+    elif sum(map(_is_prose, parts)) <= len(parts) / 2:
         # Wordy cells make most sense in the order that their author drew them.
         return list(_row_by_row(region)) if _are_scattered_values(region) else region
     elif is_right_to_left("".join(paragraph.lines[0].text for paragraph in region)):
@@ -164,13 +154,13 @@ def _ordered(region: list[Paragraph]) -> list[Paragraph]:
 
 def _sections(region: list[Paragraph]) -> Iterator[list[Paragraph]]:
     """Horizontal bands, with those that share a gutter kept together so that columns stay whole."""
-    section: list[Paragraph] = []
-    for band in _split(region, _Y, -_LINE_OVERLAP):
-        if section and len(_split(section + band, _X, _NARROWEST_GUTTER)) == 1:
-            yield _as_in(region, section)
-            section = []
-        section += band
-    yield _as_in(region, section)
+
+    def shares_gutter(bands: list[list[Paragraph]], band: list[Paragraph]) -> bool:
+        return len(_split([*chain(*bands), *band], _X, _NARROWEST_GUTTER)) > 1
+
+    for bands in runs(_split(region, _Y, -_LINE_OVERLAP), shares_gutter):
+        section = set(chain(*bands))
+        yield [paragraph for paragraph in region if paragraph in section]
 
 
 def _split(region: list[Paragraph], axis: int, gap: float) -> list[list[Paragraph]]:
@@ -184,15 +174,6 @@ def _split(region: list[Paragraph], axis: int, gap: float) -> list[list[Paragrap
         parts[-1].append(index)
         reach = max(reach, box[axis + 2])
     return [[region[index] for index in sorted(part)] for part in parts]
-
-
-def _as_in(region: list[Paragraph], chosen: list[Paragraph]) -> list[Paragraph]:
-    identities = set(map(id, chosen))
-    return [paragraph for paragraph in region if id(paragraph) in identities]
-
-
-def _are_text_columns(columns: list[list[Paragraph]]) -> bool:
-    return sum(map(_is_prose, columns)) > len(columns) / 2
 
 
 def _is_prose(column: list[Paragraph]) -> bool:

@@ -1,11 +1,12 @@
 """Notices a page's tables, sets them apart from its text, and finds their columns' names, on this page or the last."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from statistics import median
 
+from proctor.ingest.grouping import runs
 from proctor.ingest.pdf.characters import clean
 from proctor.ingest.pdf.content import Column, Content, Line
 from proctor.ingest.pdf.paragraphs import PROSE_LENGTH, is_list_marker
@@ -26,7 +27,7 @@ _STRUCK = re.compile("~~(.+?)~~")
 
 def may_hold_table(content: Content) -> bool:
     """Whether text lines up in rows of cells. Errs towards yes, as a wrong guess only costs time."""
-    rows = [[line.text for line in row] for row in level_lines(content.lines) if len(row) > 1]
+    rows = [[line.text for line in row] for row in _level_lines(content.lines) if len(row) > 1]
     with_short_cell = [row for row in rows if any(len(cell) < PROSE_LENGTH for cell in row)]
     if sum(len(row) > 2 or any(map(_AMOUNT.fullmatch, row)) for row in with_short_cell) >= 3:
         return True
@@ -38,16 +39,12 @@ def may_hold_table(content: Content) -> bool:
 
 def opens_with_cells(content: Content) -> bool:
     """Whether a row of cells comes before any running text, as where a table runs on from the page before."""
-    return any(map(is_row_of_cells, level_lines(content.lines)[:8]))
+    return any(map(_is_row_of_cells, _level_lines(content.lines)[:8]))
 
 
-def is_row_of_cells(row: Sequence[Line]) -> bool:
+def _is_row_of_cells(row: Sequence[Line]) -> bool:
     """Unlike the lines of two columns of prose."""
     return len(row) > 1 and min(len(line.text) for line in row) < PROSE_LENGTH
-
-
-def filled_cells(tables: Sequence[Sequence[Row]]) -> int:
-    return sum(bool(cell) for table in tables for row in table for cell in row)
 
 
 def table_of(cells: Sequence[Row], carried: Sequence[str] = (), *, headed: bool = False) -> Table:
@@ -58,14 +55,12 @@ def table_of(cells: Sequence[Row], carried: Sequence[str] = (), *, headed: bool 
     while not carried and len(rows) > 1 and rows[0][0] and not any(rows[0][1:]):
         titles.append(rows.pop(0)[0] or "")
     labels, body = (list(carried), rows) if carried or not rows else _split_header(rows, headed)
-    subjects: Iterator[str | None] = accumulate(
-        (row[0] for row in body), lambda above, first: above if first is None else first
-    )
+    subjects = accumulate((row[0] for row in body), lambda above, first: above if first is None else first)
     filled = [[subject, *row[1:]] for subject, row in zip(subjects, body, strict=True) if list(row) != labels]
     return Table(labels if any(labels) else [], filled, " ".join(titles))
 
 
-def heads_amounts(cells: Sequence[Row]) -> bool:
+def _heads_amounts(cells: Sequence[Row]) -> bool:
     """Whether the first row has words over a column that holds only amounts."""
     for head, *column in zip(*cells, strict=False):
         filled = [cell for cell in column if cell]
@@ -75,16 +70,11 @@ def heads_amounts(cells: Sequence[Row]) -> bool:
     return False
 
 
-def level_lines(lines: Sequence[Line]) -> list[list[Line]]:
+def _level_lines(lines: Sequence[Line]) -> list[list[Line]]:
     """Lines that stand level with each other, from the top down and then from the left."""
-    placed = [(turned(line.box, line.quarter_turns), line) for line in lines if not is_list_marker(line.text)]
-    rows: list[list[Line]] = []
-    level = float("-inf")
-    for box, line in sorted(placed, key=lambda each: each[0][3]):
-        if box[3] - level > 0.3 * height(box):
-            rows.append([])
-            level = box[3]
-        rows[-1].append(line)
+    boxes = {line: turned(line.box, line.quarter_turns) for line in lines}
+    downwards = sorted((line for line in lines if not is_list_marker(line.text)), key=lambda line: boxes[line][3])
+    rows = runs(downwards, lambda row, line: boxes[line][3] - boxes[row[0]][3] <= 0.3 * height(boxes[line]))
     return [sorted(row, key=lambda line: line.box[0]) for row in rows]
 
 
@@ -122,11 +112,14 @@ class Grid:
     cells: Sequence[Row]
     boxes: Sequence[Sequence[Box | None]]
 
+    @property
+    def filled_cells(self) -> int:
+        return sum(bool(cell) for row in self.cells for cell in row)
+
     def edges(self) -> list[tuple[float, float]]:
         """The left and right of each column, going by its narrowest cell, since another may span several."""
-        narrowest = (
-            min(filter(None, column), key=width, default=self.box) for column in zip(*self.boxes, strict=False)
-        )
+        columns = zip(*self.boxes, strict=False)
+        narrowest = (min(filter(None, column), key=width, default=self.box) for column in columns)
         return [(box[0], box[2]) for box in narrowest]
 
 
@@ -134,9 +127,7 @@ def page_tables(
     content: Content, grids: Sequence[Grid], carried: Sequence[Column]
 ) -> tuple[list[Table], list[Line], list[Column]]:
     """Its tables, its other lines, and the columns to carry to the next page, as `carried` came from the last."""
-    grids = sorted(
-        (_tidied(grid, content) for grid in grids if any(map(any, grid.cells))), key=lambda grid: grid.box[1]
-    )
+    grids = [_tidied(grid, content) for grid in sorted(grids, key=lambda grid: grid.box[1]) if grid.filled_cells]
     grids = [*_last_rows(_rows_outside(grids, content), grids, carried, content), *grids]
     rows = _rows_outside(grids, content)
     tables: list[Table] = []
@@ -191,7 +182,7 @@ def _last_rows(
     rows: Sequence[Sequence[Line]], grids: Sequence[Grid], carried: Sequence[Column], content: Content
 ) -> list[Grid]:
     """Rows at the head of the page that are as wide as the carried table, where the parser saw no table."""
-    fits = [len(row) == len(carried) and is_row_of_cells(row) for row in rows]
+    fits = [len(row) == len(carried) and _is_row_of_cells(row) for row in rows]
     start = next((at for at, fit in enumerate(fits) if fit), None)
     if start is None or _is_between(rows[:start], content) or (grids and grids[0].box[1] < rows[start][0].box[1]):
         return []
@@ -204,14 +195,14 @@ def _last_rows(
 
 
 def _rows_outside(grids: Sequence[Grid], content: Content) -> list[list[Line]]:
-    return level_lines([line for line in content.lines if not any(_holds(grid, line) for grid in grids)])
+    return _level_lines([line for line in content.lines if not any(_holds(grid, line) for grid in grids)])
 
 
 def _has_header(grid: Grid, content: Content) -> bool:
     """Whether its first row is plainly a header: bold over plain print, or words over amounts."""
-    top, *others = level_lines([line for line in content.lines if _holds(grid, line)]) or [[]]
+    top, *others = _level_lines([line for line in content.lines if _holds(grid, line)]) or [[]]
     is_bold = bool(others) and all(line.bold for line in top) and not all(line.bold for line in others[0])
-    return is_bold or heads_amounts(grid.cells)
+    return is_bold or _heads_amounts(grid.cells)
 
 
 def _caption(above: Sequence[Sequence[Line]], grid: Grid) -> str:
