@@ -52,7 +52,7 @@ def _table(rows: list[Row], title: str, headed: bool) -> list[str | Table]:
     if _is_data(columns) and not headed:
         columns, body = [], rows[place:]
     elif above and _names_groups(above[-1]):
-        groups = accumulate(above.pop(), lambda group, cell: cell or group)
+        groups: Iterable[str] = accumulate(above.pop(), lambda group, cell: cell or group)
         columns = [" ".join(dict.fromkeys(filter(None, names))) for names in zip(groups, columns, strict=True)]
     if columns and len(body) > 1 and _gives_units(body[0], body[1]):
         units = zip(columns, body.pop(0), strict=True)

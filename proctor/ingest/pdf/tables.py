@@ -1,7 +1,7 @@
 """Notices a page's tables, sets them apart from its text, and finds their columns' names, on this page or the last."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from statistics import median
@@ -55,7 +55,8 @@ def table_of(cells: Sequence[Row], carried: Sequence[str] = (), *, headed: bool 
     while not carried and len(rows) > 1 and rows[0][0] and not any(rows[0][1:]):
         titles.append(rows.pop(0)[0] or "")
     labels, body = (list(carried), rows) if carried or not rows else _split_header(rows, headed)
-    subjects = accumulate((row[0] for row in body), lambda above, first: above if first is None else first)
+    firsts = [row[0] for row in body]
+    subjects: Iterator[str | None] = accumulate(firsts, lambda above, first: above if first is None else first)
     filled = [[subject, *row[1:]] for subject, row in zip(subjects, body, strict=True) if list(row) != labels]
     return Table(labels if any(labels) else [], filled, " ".join(titles))
 
