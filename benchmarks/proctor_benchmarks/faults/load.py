@@ -14,6 +14,7 @@ from typing import Any
 from proctor.errors import ProctorError
 from proctor.ingest.files import File
 from proctor.maintenance.check import check
+from proctor.routing.policy import Policy
 from proctor_benchmarks.faults.stand_ins import fail_on, open_instant, small_image, warm_pool
 from proctor_benchmarks.speed.rig import USER, Figure, dialogue, history, peak_memory, questions, text_pdf
 from proctor_graphs.memory import Memory
@@ -124,7 +125,8 @@ def _upload(memory: Memory, turns: list[tuple[str | None, list[File]]]) -> None:
     """From `add`, through indexing, to its owner's first recall."""
     for number, (text, files) in enumerate(turns):
         memory.add(text, files, user=_UPLOADER, session=f"upload {number // _IMAGES_IN_A_SESSION}")
-    if memory.flush() or not memory.recall("What was said, and shown?", user=_UPLOADER).evidence:
+    filling = Policy(fill_budget=True)  # what is checked is the index, not whether generated input seems relevant
+    if memory.flush() or not memory.recall("What was said, and shown?", user=_UPLOADER, policy=filling).evidence:
         raise ProctorError("An upload was added, but was not all indexed and found.")
 
 
