@@ -107,7 +107,7 @@ class Database:
         with self._turn() as connection, self._transaction(connection):
             yield connection
 
-    def rows(self, query: Executable, **parameters: Any) -> Sequence[Row[Any]]:
+    def rows(self, query: Executable, **parameters: Any) -> Sequence[Row[*tuple[Any, ...]]]:
         with self.read() as connection:
             return connection.execute(query, parameters).all()
 

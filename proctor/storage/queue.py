@@ -23,7 +23,8 @@ _ASKED_AGAIN = {
 }
 _OUTDATED_ERROR = "It failed on turns that have changed since, so its message was not kept. Retry it."
 _ENQUEUE = prepared_upsert(schema.jobs, ["kind", "subject"], lambda _: _ASKED_AGAIN)
-_JOB = _jobs["key", "kind", "owner", "session", "picture", "requests", "attempts", "asked_at"]
+_SESSION = func.coalesce(_jobs.session, 0).label("session")
+_JOB = (*_jobs["key", "kind", "owner", "picture", "requests", "attempts", "asked_at"], _SESSION)
 _UNREAD = (
     select(_jobs.failed, func.count())
     .where(_jobs.owner == bindparam("owner"), (_jobs.kind == "read") | (_jobs.kind == "caption"))
@@ -123,7 +124,7 @@ class Queue:
             lease = {"worker": worker, "leased_until": now + LEASE_SECONDS, "attempts": _jobs.attempts + 1}
             taking = update(schema.jobs).where(_jobs.key.in_([row.key for row in rows])).values(lease)
             leased = sorted(connection.execute(taking.returning(*_JOB)), key=lambda row: row.key)
-        return [Job(**row._asdict() | {"session": row.session or 0}, claimed_at=now) for row in leased]
+        return [Job(**row._asdict(), claimed_at=now) for row in leased]
 
     def renew(self, worker: str) -> None:
         self._update(_jobs.worker == worker, leased_until=time.time() + LEASE_SECONDS)

@@ -79,7 +79,7 @@ def _page(connection: Connection, listing: Listing, *, of_files: bool) -> list[i
     matching = None if matches is None else {file if of_files else turn for turn, file in matches}
     scope = Scope(owner, labels=wanted_labels(listing.where))
     with connection.execute(query.execution_options(yield_per=1_000)) as rows:
-        keys = (key for key, *origin in rows if scope.covers(origin_of(*origin)))
+        keys = (key for key, session, time, at, held in rows if scope.covers(origin_of(session, time, at, held)))
         chosen = keys if matching is None else (key for key in keys if key in matching)
         return list(islice(islice(chosen, listing.offset, None), listing.limit))
 
