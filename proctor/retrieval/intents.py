@@ -114,14 +114,15 @@ class Classifier:
         return Intent(**dict(zip(PURPOSES, chances, strict=True)))
 
     def chance(self, trait: str, vectors: Vector, texts: Sequence[str]) -> Chances:
-        return 1 / (1 + np.exp(-self._logits(vectors, texts)[:, len(PURPOSES) + TRAITS.index(trait)]))
+        logits = self._logits(vectors, texts)[:, len(PURPOSES) + TRAITS.index(trait)]
+        return np.asarray(1 / (1 + np.exp(-logits)))
 
     def telling(self, passages: Sequence[Passage], otherwise: Chances) -> Chances:
         """For each, the chance that the user tells something in it. It goes by their stored vectors alone."""
         if not self.shares_vectors:
             return otherwise
         statements = _softmax(self._logits(self.encode_passages(passages), ()))[:, PURPOSES.index("statement")]
-        return statements * np.array(["user" in passage.tags for passage in passages])
+        return np.where(["user" in passage.tags for passage in passages], statements, 0)
 
     def with_thread(self, question: Question, message: Vector) -> Question:
         """A follow-up leans on what was said since the user's last message that stood on its own."""

@@ -46,7 +46,7 @@ class Matcher:
 
     def roughly(self, query: Query) -> Scores:
         """Plain search, which picks the hits whose surroundings and sequels are looked for."""
-        return 0.6 * self.by_meaning(query) + 0.25 * standardised(self.by_words(query)) - self._are_replies
+        return np.asarray(0.6 * self.by_meaning(query) + 0.25 * standardised(self.by_words(query)) - self._are_replies)
 
     def counts(self, terms: Collection[int]) -> Scores:
         """How often each term (a column) occurs in each passage (a row)."""

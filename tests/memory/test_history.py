@@ -133,7 +133,7 @@ def test_a_message_keeps_its_own_time_and_lends_it_to_those_with_none(memory, ti
     messages = [{"role": "user", "content": "I moved yesterday.", **time}, ("assistant", "Oh."), ("user", "Yes.")]
     memory.add_history(messages, user="ana", timezone="UTC")
     assert [turn.at for turn in memory.turns(user="ana")] == [datetime(2024, 5, 24, 9, 30, tzinfo=UTC)] * 2
-    assert "yesterday = " in memory.recall("When had I moved?", user="ana").text
+    assert "2024-05-24" in memory.recall("When had I moved?", user="ana").text
 
 
 @pytest.mark.parametrize(

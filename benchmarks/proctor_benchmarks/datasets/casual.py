@@ -18,7 +18,8 @@ _START = datetime(2025, 3, 3, 9)
 def load(folder: Path) -> list[Case]:
     """Their files are written to `folder`."""
     folder.mkdir(parents=True, exist_ok=True)
-    return [young := _young(folder), *_first_days(young), *_handbooks(folder)]
+    young = _young(folder)
+    return [young, *_first_days(young), *_handbooks(folder)]
 
 
 def _young(folder: Path) -> Case:

@@ -124,7 +124,7 @@ def _train(vectors: Vector, examples: list[Example]) -> list[Vector]:
     )
     by_gram, gram_squares = np.zeros((BUCKETS, targets.shape[1])), np.full((BUCKETS, 1), _GRAM_PRIOR)
     shapes = (inputs.shape[1], _HIDDEN), (_HIDDEN,), (_HIDDEN, targets.shape[1]), (targets.shape[1],)
-    layers = [chance.normal(0, 0.03, shape) for shape in shapes]
+    layers: list[Any] = [chance.normal(0, 0.03, shape) for shape in shapes]
     means, squares = [np.zeros(shape) for shape in shapes], [np.zeros(shape) for shape in shapes]
     batches = [rows for _ in range(_EPOCHS) for rows in _shuffled(len(inputs), chance)]
     for step, rows in enumerate(batches, 1):

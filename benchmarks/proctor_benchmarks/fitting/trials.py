@@ -57,11 +57,11 @@ class Trial:
         if question.quote and len(question.turns) <= 1:
             return [[row for row, one in rows if question.quote.lower()[:60] in one.text.lower()]]
         sources = dict(zip(question.turns, question.sources, strict=False))
-        turns = [
+        of_turns = [
             [row for row, one in rows if one.turn_id == turn and one.words in sources.get(turn, one.words)]
             for turn in question.turns
         ]
-        return [_answering(own, passages, question) for own in turns]
+        return [_answering(own, passages, question) for own in of_turns]
 
 
 def _answering(rows: list[int], passages: Sequence[Passage], question: Question) -> list[int]:
