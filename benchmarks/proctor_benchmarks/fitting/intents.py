@@ -122,7 +122,8 @@ def _train(vectors: Vector, examples: list[Example]) -> list[Vector]:
     bags = csr_array(
         (np.repeat(sizes**-0.5, sizes), np.concatenate(grams), np.cumsum([0, *sizes])), (len(grams), BUCKETS)
     )
-    by_gram, gram_squares = np.zeros((BUCKETS, targets.shape[1])), np.full((BUCKETS, 1), _GRAM_PRIOR)
+    by_gram: Any = np.zeros((BUCKETS, targets.shape[1]))
+    gram_squares = np.full((BUCKETS, 1), _GRAM_PRIOR)
     shapes = (inputs.shape[1], _HIDDEN), (_HIDDEN,), (_HIDDEN, targets.shape[1]), (targets.shape[1],)
     layers: list[Any] = [chance.normal(0, 0.03, shape) for shape in shapes]
     means, squares = [np.zeros(shape) for shape in shapes], [np.zeros(shape) for shape in shapes]
