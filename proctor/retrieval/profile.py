@@ -17,7 +17,7 @@ from proctor.storage.records import ENTRY, PINNED, Owner, Passage, Vector
 from proctor.storage.scope import Scope
 from proctor.storage.store import Store
 
-_NEAREST = 24
+_NEAREST = 64
 _SURE_WISH = 0.75  # a false one would take room in every recall
 _PASSAGES_HELD = 20_000
 

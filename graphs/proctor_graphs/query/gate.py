@@ -29,8 +29,8 @@ NOTHING_TO_ATTACH, LONG_HISTORY = "nothing_to_attach", "long_history"
 _SURELY_SMALL_TALK, _PERHAPS = 0.8, 0.15
 _WORTH_A_LOOK = 0.05  # the chance of needing a picture above which the slower models are asked
 _SLIGHT = 0.25  # a smaller chance does not explain why the text is doubtful
-_FOR_ANYONE, _FOR_A_REQUEST, _FOR_WISHES = 170, 520, 120  # tokens
-_ONE_WISH = 40
+_FOR_ANYONE, _FOR_WISHES, _ONE_WISH = 170, 120, 40  # tokens
+_FOR_A_REQUEST = 0.54  # of the budget
 _BESIDE_PRINT = 0.5  # the share of the budget that is used when a chart or a receipt leads
 _AROUND_PRINT = 250  # tokens, at least, beside its own text
 _BY_KIND = {"image": "visual_detail", "chart": "chart_values", "page": "page_figure"}
@@ -111,7 +111,7 @@ class Gate:
                 item for item in ranked if DISMISSED not in item.passage.tags and (item is best or _is_own_word(item))
             ]
             may_matter = min(1.0, 2 * max(state["intent"].personal, 2 * state["verdict"].relevant ** 2))
-            allowance = _FOR_ANYONE + (_FOR_A_REQUEST - _FOR_ANYONE) * may_matter
+            allowance = _FOR_ANYONE + max(_FOR_A_REQUEST * budget - _FOR_ANYONE, 0) * may_matter
             budget = min(budget, round(allowance) + sum(tokens_of(passage.text) + 2 for passage in profile))
         elif _print_leads(state) and not request.policy.fill_budget:
             own = (item.passage for item in ranked if item.passage.picture == ranked[0].passage.picture)
