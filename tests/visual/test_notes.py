@@ -59,12 +59,12 @@ def test_a_question_that_outgrows_the_budget_gets_a_note_of_the_turns_that_did_n
     assert as_text >= 1.8 * image_rule("claude-sonnet-4-5").tokens(*Image.open(io.BytesIO(image.data)).size)
 
 
-def test_a_note_holds_the_next_best_and_costs_at_most_half_the_budget(hiker):
+def test_a_note_holds_the_next_best_and_costs_about_half_the_budget(hiker):
     outcome = hiker.engine.run(hiker.engine.request(BROAD, "ana", {"budget": 600}))
     found, best = outcome.recall, {item.passage.turn_id for item in outcome.ranked[:12]}
     quoted = {item.turn for item in found.evidence}
     assert best - quoted and best - quoted <= {*found.images[0].turns}
-    assert found.usage.image_tokens <= 330
+    assert found.usage.image_tokens == pytest.approx(300, rel=0.2)  # it is sized by characters, and billed by patches
 
 
 def test_stored_text_cannot_pass_for_a_date_or_a_speaker_on_a_note(hiker):
