@@ -114,6 +114,8 @@ def assemble(
         visual_encoders = resolve_encoders(encoders, default=store.settle("encoder", SIGLIP))
         if vision:
             store.change_setting("vision", seeing.name)
+        if summarizing:
+            store.change_setting("summarizer", summarizing.name)
         keep_brief(store, brief)
         if manager:
             store.filing.queue_backlog(BATCH_TOKENS)

@@ -47,6 +47,7 @@ class Packer:
     provenance: Provenance = field(default_factory=Provenance)
     companions: Mapping[int, Sequence[Passage]] = field(default_factory=dict)  # what must go with a passage, by its key
     exchanges: Exchanges = field(default_factory=lambda: Exchanges(()))
+    withheld: Sequence[Passage] = ()  # never sent, but the gap that one leaves in a message is marked
     weight: float = 1.0  # the score of the best evidence
     says_if_more: bool = False
 
@@ -130,8 +131,9 @@ class Packer:
         return (before.text, passage.text) if before and "assistant" in passage.tags else None
 
     def _quote(self, passage: Passage, score: float, repeats: tuple[Passage, ...]) -> Quote:
-        before, after = self.exchanges.before(passage), self.exchanges.after(passage)
-        return Quote(passage, score, repeats, is_same_message(passage, before), is_same_message(passage, after))
+        around = self.exchanges.before(passage), self.exchanges.after(passage), *self.withheld
+        steps = {one.ordinal - passage.ordinal for one in around if one and is_same_message(passage, one)}
+        return Quote(passage, score, repeats, starts_late=-1 in steps, stops_early=1 in steps)
 
     def _laid_out(self, groups: list[list[Quote]], quoter: Quoter, opening: str, enclosures: Enclosures) -> Packed:
         quotes = [quote for group in groups for quote in group]

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import islice
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Executable, bindparam, case, func, select
@@ -150,13 +151,12 @@ class Passages:
         return found + [replace(now[picture], key=key, text=text) for picture, key, text in rows if picture in now]
 
     def latest_turns(self, scope: Scope, before: float, most: int) -> list[int]:
-        """The last first. Of the scope, only the session and the end are applied."""
-        query = select(_turns.key).where(
-            _turns.owner == scope.owner, _turns.timestamp <= min(before, scope.until or before)
-        )
+        """Those that the scope covers, the last first."""
+        query = select(_turns.key, *TURN_ORIGIN).where(_turns.owner == scope.owner, _turns.timestamp <= before)
         query = query if scope.session is None else query.where(_turns.session == scope.session)
-        with self._database.read() as connection:
-            return list(connection.scalars(query.order_by(_turns.timestamp.desc(), _turns.key.desc()).limit(most)))
+        query = query.order_by(_turns.timestamp.desc(), _turns.key.desc()).execution_options(yield_per=10 * most)
+        with self._database.read() as connection, connection.execute(query) as rows:
+            return list(islice((key for key, *origin in rows if scope.covers(origin_of(*origin))), most))
 
     def latest_openings(self, owner: int, most: int) -> list[int]:
         """The key of a passage from each of the documents that were added last."""

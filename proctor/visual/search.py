@@ -18,6 +18,7 @@ from proctor.retrieval.question import Question
 from proctor.retrieval.ranking import Features, Ranked, Weights
 from proctor.retrieval.recipes import Remark
 from proctor.retrieval.search import Source
+from proctor.retrieval.withholding import is_secret
 from proctor.storage.records import Passage, Vector
 from proctor.storage.store import Store
 from proctor.text.stop_words import STOP_WORDS
@@ -75,8 +76,11 @@ class VisualSearch:
             except ModelError as error:
                 sighting.warnings.append(f"Pictures were ranked by their text alone. {error}")
                 continue
-            for key, passage in self._nearest(encoder, query, sources).items():
-                candidates.setdefault(key, Ranked(passage, 0.0))
+            nearest = self._nearest(encoder, query, sources)
+            unseen = [key for key in nearest if key not in candidates]
+            texts = (one for source in sources for one in self._store.passages.of_pictures(source.owner.key, unseen))
+            secret = {passage.picture for passage in texts if is_secret(passage)}  # a likeness is no reason to send one
+            candidates |= {key: Ranked(nearest[key], 0.0) for key in unseen if key not in secret}
             scores = self._scores(encoder, query, list(candidates))
             if isinstance(encoder, SiglipEncoder):
                 sighting.cosines |= scores

@@ -102,7 +102,7 @@ def test_a_database_restart_is_a_clear_error_and_then_all_resumes(open_memory, s
         memory.add(files=[photo("blue")], user="ana", id="after")
         wait_until(lambda: not memory.engine.store.queue.unfinished())
     assert [turn.id for turn in memory.turns(user="ana")] == ["before", "after"]
-    assert "blue ball" in memory.recall("Biscuit and the ball", user="ana").text
+    assert "blue ball" in memory.recall("What was the ball in my photo?", user="ana").text
     assert PASSWORD not in log.read_text() and QUOTED_PASSWORD not in log.read_text()
 
 
@@ -153,7 +153,7 @@ def test_commands_find_the_services_by_the_variables(proctor, shared, milvus, wr
         "costs": "2 questions",
         "jobs --retry": "All indexing is done",
         "check": "agree",
-        "reindex": "Indexed 3 passages",
+        "reindex": "Indexed 2 passages",
         "dashboard --export costs.html": "Wrote",
         "forget --everything": "1 turn",
     }.items():

@@ -84,3 +84,11 @@ def test_a_summary_is_only_for_a_question_that_ranges_widely(open_memory):
     memory.flush()
     narrow, wide = (memory.recall(asked, user="ana").evidence for asked in ("When is the launch?", "give me a recap"))
     assert ({item.kind for item in narrow}, {item.kind for item in wide}) == ({"dialogue"}, {"dialogue", "summary"})
+
+
+def test_a_process_that_lacks_the_summarizer_says_so(open_memory, caplog):
+    open_memory(summarizer=ScriptedChat("(1) Oslo.")).close()
+    memory = open_memory()
+    say(memory, "a", "I booked a flight to Oslo.")
+    memory.flush()
+    assert "no summary is written" in caplog.text

@@ -120,3 +120,9 @@ def test_where_the_photo_is_uncertain_the_likeliest_few_go_small_and_named(memor
     found = memory.recall(BEHIND, user="ana")
     assert [max(image.size) for image in found.images] == [384, 384]
     assert all(f"{image.name} (attached image {number})" in found.text for number, image in enumerate(found.images, 1))
+
+
+def test_a_judge_may_doubt_the_text_where_there_is_no_picture(open_memory):
+    memory = open_memory(judge=FixedJudge(picture=0.1))
+    memory.add("Yoga is on Tuesdays.", user="ana")
+    assert "Tuesdays" in memory.recall("When is yoga?", user="ana").text

@@ -163,3 +163,14 @@ def test_a_shared_handbook_answers_in_other_words(open_memory, tmp_path):
             )
         assert memory.recall("thanks so much", user="ana", shared=book.user).text == ""
     assert fmean(answered) >= 0.9
+
+
+@pytest.mark.parametrize("narrowed", [{"until": "2025-01-01"}, {"where": {"project": "apollo"}}])
+def test_a_recap_is_of_the_latest_turns_that_the_filters_leave(memory, narrowed):
+    for number in range(30):
+        said, day = f"Vendor number {number} sent a quote.", f"2024-05-{number + 1:02}"
+        memory.add(said, user="ana", at=day, id=str(number), metadata={"project": "apollo"})
+    for number in range(21):
+        memory.add(f"Zeus item {number}", user="ana", at=f"2025-03-{number + 1:02}")
+    found = memory.recall("What did we talk about last time?", user="ana", budget=200, **narrowed)
+    assert {"29", "28"} <= {item.turn for item in found.evidence}

@@ -30,6 +30,7 @@ class Enrichment:
 
     def __init__(self, parts: Parts) -> None:
         self._parts, self._store, self._unannounced_vision = parts, parts.store, parts.default_vision
+        self._unannounced_summarizer = True
         self._handlers: dict[str, Handler] = {
             "read": self._read,
             "caption": self._caption,
@@ -54,8 +55,15 @@ class Enrichment:
                 self._parts.ledger.record(entry)
 
     def _summarise(self, jobs: list[Job], calls: list[Call]) -> None:
+        model, sessions = self._parts.summarizer, self._store.sessions
+        if model is None and self._unannounced_summarizer and (chosen := self._store.setting("summarizer")):
+            self._unannounced_summarizer = False
+            logger.warning(
+                "This memory was last given the summarizer %s, but none was named this time, so no summary is "
+                "written. Name it with summarizer= or --summarizer.",
+                chosen,
+            )
         for job in jobs:
-            model, sessions = self._parts.summarizer, self._store.sessions
             if model is None or not (turns := sessions.sample(job.session, SAMPLED_TURNS)):
                 continue
             reply, call = ask_for_summary(turns, model)

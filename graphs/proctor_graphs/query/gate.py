@@ -48,7 +48,8 @@ class Gate:
         classifier, meaning = self._parts.classifier, state["meaning"]
         signals = read_signals(query, meaning, state["intent"], ranked, sighting.pictures, classifier, asker)
         verdict = self._judge.assess(signals)
-        if verdict.picture > _WORTH_A_LOOK and not (question.images or obstacle_to_pixels(request)):
+        may_look = sighting.pictures and not (question.images or obstacle_to_pixels(request))
+        if may_look and verdict.picture > _WORTH_A_LOOK:
             sighting = self._search.by_words(question, ranked, state["sources"])
             picture, likeness = sighting.pictures[0], sighting.cosines.get(sighting.pictures[0].passage.picture or 0)
             signals = replace(signals, picture=picture_signals(picture, query, ranked), likeness=likeness)
@@ -66,7 +67,8 @@ class Gate:
 
     def decide(self, state: QueryState) -> QueryState:
         if "verdict" not in state:
-            return {"confidence": 0.0, "reason": "nothing_remembered", "wants_pixels": False}
+            reason = NOTHING_RELEVANT if state.get("withheld") else "nothing_remembered"
+            return {"confidence": 0.0, "reason": reason, "wants_pixels": False}
         request, policy = state["request"], state["request"].policy
         sent = {one.key for quote in state["packed"].quotes for one in (quote.passage, *quote.repeats)}
         share = sum(item.score for item in state["ranked"] if item.passage.key in sent or _sees(request, item.passage))
@@ -133,6 +135,7 @@ class Gate:
             provenance=replace(provenance, tables=self._parts.tables.describe(item.passage for item in first + ranked)),
             companions=state.get("companions", {}),
             exchanges=Exchanges(around),
+            withheld=state.get("withheld", []),
             weight=weight,
             says_if_more=rung == "text",
         )

@@ -90,7 +90,8 @@ class Retrieval:
         turns = {passage.turn for passage in passages if passage.kind != "page"}
         around = [passage for passage in pool.passages if passage.turn in turns]
         around += Search(self._store, sources).rest_of_turns(passages, {passage.key for passage in pool.passages})
-        around = list({passage.key: passage for passage in (*passages, *around)}.values())
+        guessed = [] if mentions.files or intent.whole_file > 0.5 else whole  # "this email" may be one that is pasted
+        around = list({passage.key: passage for passage in (*passages, *around, *guessed)}.values())
         withheld = echoes_among(self._store, around, [source.owner.key for source in sources])
         withheld |= {passage.key for passage in requoted(around)}
         named = {item.passage.key for item in ranked if item.named}
@@ -99,8 +100,11 @@ class Retrieval:
             "features": features,
             "ranked": self._sources_first([item for item in ranked if item.passage.key not in withheld]),
             "surroundings": [passage for passage in around if passage.key not in withheld],
+            "withheld": [passage for passage in around if passage.key in withheld],
             "companions": later,
-            "whole_file": [Ranked(passage, ranked[0].score, named=True) for passage in whole],
+            "whole_file": [
+                Ranked(one, ranked[0].score, named=True) for one in whole if not (guessed and one.key in withheld)
+            ],
         }
 
     def _sources_first(self, ranked: list[Ranked]) -> list[Ranked]:

@@ -98,6 +98,7 @@ class QueryState(TypedDict, total=False):
     features: Features
     ranked: list[Ranked]  # all that may be sent
     surroundings: list[Passage]  # the same, and the rest of their turns
+    withheld: list[Passage]  # what was found, and may not be sent
     companions: dict[int, list[Passage]]
     whole_file: list[Ranked]
     # judge_evidence, pack and decide

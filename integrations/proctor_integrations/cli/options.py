@@ -125,14 +125,14 @@ _EMBEDDER = "A hub name, a folder or provider:model. The default is the memory's
 Embedder = Annotated[str | None, _option("--embedder", "MODEL", _EMBEDDER, envvar="PROCTOR_EMBEDDER")]
 Reader = Annotated[str | None, _model("--reader", "answers. The default is local, and weak")]
 Vision = Annotated[str | None, _model("--vision", "describes pictures. The default is local")]
-Summarizer = Annotated[str | None, _model("--summarizer", "summarises. The default extracts")]
+Summarizer = Annotated[str | None, _model("--summarizer", "summarises each session. By default none does")]
 Manager = Annotated[str | None, _model("--manager", "keeps each user's digest and entries")]
 PriceAs = Annotated[str | None, _option("--price-as", "MODEL", f"The model to price for, else {DEFAULT_PRICE_AS}.")]
-_THREADS = "For each local model. The default is PROCTOR_THREADS, else the cores."
+_THREADS = "For each local model. The default is PROCTOR_THREADS, else the cores, up to 8."
 Threads = Annotated[int | None, _option("--threads", "NUMBER", _THREADS, min=1)]
 _DEVICE = "For local models: cpu, cuda, cuda:N or mps. The default is PROCTOR_DEVICE, else a GPU if one can be used."
 Device = Annotated[str | None, _option("--device", "NAME", _DEVICE)]
-NoReranker = Annotated[bool, typer.Option("--no-reranker", help="Judge relevance with no model but the embedder.")]
+NoReranker = Annotated[bool, typer.Option("--no-reranker", help="Decide on pictures without the reranker.")]
 
 Session = Annotated[str | None, _option("--session", "NAME", "The session that it belongs to.", check_name)]
 At = Annotated[str | None, _option("--at", "TIME", "When it was said, if not now.", _check_moment)]
