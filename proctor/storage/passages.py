@@ -156,7 +156,8 @@ class Passages:
         query = query if scope.session is None else query.where(_turns.session == scope.session)
         query = query.order_by(_turns.timestamp.desc(), _turns.key.desc()).execution_options(yield_per=10 * most)
         with self._database.read() as connection, connection.execute(query) as rows:
-            return list(islice((key for key, *origin in rows if scope.covers(origin_of(*origin))), most))
+            keys = (key for key, session, time, at, held in rows if scope.covers(origin_of(session, time, at, held)))
+            return list(islice(keys, most))
 
     def latest_openings(self, owner: int, most: int) -> list[int]:
         """The key of a passage from each of the documents that were added last."""
