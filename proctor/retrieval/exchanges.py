@@ -7,7 +7,6 @@ from proctor.storage.records import Passage
 _WHOLE = 3  # passages; a longer message is quoted in parts
 _WHOLE_PICTURE = 5  # half of a chart or receipt can mislead, but a long screenshot has many more
 _SHORT, _BRIEF = 32, 240  # characters
-_ROLES = frozenset(("user", "assistant", "tool"))
 
 
 class Exchanges:
@@ -76,7 +75,11 @@ class Exchanges:
 def is_same_message(one: Passage, other: Passage | None) -> bool:
     if other is None or not one.kind == other.kind == "dialogue":
         return False
-    return (one.turn, one.speaker, one.tags & _ROLES) == (other.turn, other.speaker, other.tags & _ROLES)
+    return (one.turn, one.speaker, role_of(one)) == (other.turn, other.speaker, role_of(other))
+
+
+def role_of(passage: Passage) -> str | None:
+    return next((role for role in ("user", "assistant", "tool") if role in passage.tags), None)
 
 
 def asks(passage: Passage) -> bool:

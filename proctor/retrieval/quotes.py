@@ -12,7 +12,7 @@ from datetime import date
 from itertools import groupby
 
 from proctor.results import Evidence
-from proctor.retrieval.exchanges import is_same_message
+from proctor.retrieval.exchanges import is_same_message, role_of
 from proctor.storage.provenance import TABLE, Provenance
 from proctor.storage.records import DIGEST, ENTRY, PINNED, Passage, timestamp
 
@@ -174,7 +174,7 @@ def speaker_label(passage: Passage) -> str:
     if passage.kind != "dialogue" or not passage.speaker:
         return ""
     name = passage.speaker if _PLAIN_SPEAKER.fullmatch(passage.speaker) else _quoted(passage.speaker)
-    role = next((role for role in ("user", "assistant", "tool") if role in passage.tags), name.lower())
+    role = role_of(passage) or name.lower()
     is_clear = role == name.lower() or (role == "user" and name.lower() not in ("assistant", "tool", "system"))
     return f"{name}: " if is_clear else f"{name} ({role}): "
 
